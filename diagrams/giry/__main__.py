@@ -1,0 +1,3 @@
+from giry.cli import main
+
+main(prog_name="giry")

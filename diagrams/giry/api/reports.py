@@ -1,0 +1,57 @@
+"""What deciding a check gives."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from giry.check.verdicts import Outcome, Verdict, Witness
+from giry.core.claims import Assertion
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    check: Assertion
+    outcome: Outcome
+    seconds: float
+
+    @property
+    def name(self) -> str:
+        return self.check.name
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.outcome.verdict
+
+    @property
+    def method(self) -> str:
+        return self.outcome.method
+
+    @property
+    def detail(self) -> str:
+        return self.outcome.detail
+
+    @property
+    def witness(self) -> Witness | None:
+        return self.outcome.witness
+
+    def explanation(self) -> list[str]:
+        """What a reader needs beyond the verdict."""
+        outcome = self.outcome
+        lines = [outcome.detail] if outcome.detail else []
+        lines += [f"step {i}: {step.verdict} ({step.method})" for i, step in enumerate(outcome.steps, 1)]
+        lines += [f"assuming {', '.join(outcome.uses)}"] if outcome.uses else []
+        lines += outcome.witness.lines() if outcome.witness else []
+        return lines + (outcome.rule.splitlines() if outcome.rule else [])
+
+    def to_json(self) -> dict[str, Any]:
+        span = self.check.span
+        return {
+            "name": self.name,
+            "file": span and span.source.name,
+            "line": span and span.line,
+            **self.outcome.to_json(),
+        }
+
+    def __repr__(self) -> str:
+        return "\n  ".join([f"{self.name}: {self.verdict} ({self.method})", *self.explanation()])

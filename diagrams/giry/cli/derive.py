@@ -1,0 +1,8 @@
+"""`giry derive`"""
+
+import click
+
+
+@click.command("derive")
+def command() -> None:
+    raise click.ClickException("not built yet")

@@ -1,0 +1,136 @@
+"""What all commands share: options, errors, JSON and the exit status."""
+
+from __future__ import annotations
+
+import json
+import math
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+
+import click
+
+from giry.core.errors import GiryError, Span
+
+if TYPE_CHECKING:
+    from giry.api.model import Model
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+OK, REFUTED, BAD_INPUT, UNKNOWN = range(4)
+_PRECEDENCE = [OK, UNKNOWN, REFUTED, BAD_INPUT]
+_SHOWN_WIDTH = 100
+
+file_argument = click.argument("file", type=click.Path(path_type=Path))
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+method_option = click.option(
+    "--method", type=click.Choice(["auto", "grid"]), default="auto", help="`grid` uses the discretised semantics alone."
+)
+set_option = click.option(
+    "--set", "settings", multiple=True, metavar="NAME=VALUE", help="Give a param or let this value."
+)
+
+
+def timeout_option(default: float) -> Callable[[Command], Command]:
+    seconds = click.FloatRange(0, min_open=True)
+    return click.option(
+        "--timeout", type=seconds, default=default, metavar="S", help=f"Seconds for each item [{default:g}]."
+    )
+
+
+class Output:
+    """Prints text as it comes, or gathers JSON under `key`. `finish` exits with the worst status."""
+
+    def __init__(self, as_json: bool = False, key: str | None = None) -> None:
+        self.as_json = as_json
+        self.key = key
+        self.items: list[dict[str, Any]] = []
+        self.errors: list[dict[str, Any]] = []
+        self.status = OK
+
+    def say(self, text: str) -> None:
+        if not self.as_json:
+            click.echo(text)
+
+    def worsen(self, status: int) -> None:
+        self.status = max(self.status, status, key=_PRECEDENCE.index)
+
+    def complain(self, problem: GiryError, file: Path | None = None) -> None:
+        self.worsen(BAD_INPUT)
+        for error in problem.each():
+            span = error.span
+            place = {"file": span.source.name if span else file and str(file), "line": span and span.line}
+            entry = {**place, "column": span and span.column, "message": error.message}
+            if entry not in self.errors:
+                self.errors.append(entry)
+                if not self.as_json:
+                    click.echo(
+                        f"{click.style('error', fg='red', bold=True)}: {error.message}{_excerpt(span)}", err=True
+                    )
+
+    @contextmanager
+    def reporting(self, file: Path | None = None) -> Iterator[None]:
+        """Report bad input from the block, and go on after it."""
+        try:
+            yield
+        except GiryError as error:
+            self.complain(error, file)
+
+    def load(self, file: Path, settings: Sequence[str] = ()) -> Model:
+        """The model, with the errors in its checks and evals reported."""
+        from giry.api.model import Model
+        from giry.formats.text import read_source
+
+        model = Model(read_source(file), assignments(settings, "--set"))
+        for error in model.errors:
+            self.complain(error)
+        return model
+
+    def finish(self) -> NoReturn:
+        if self.as_json:
+            answer = {
+                **({self.key: self.items} if self.key else {}),
+                **({"errors": self.errors} if self.errors else {}),
+            }
+            click.echo(json.dumps(_finite(answer)))
+        raise SystemExit(self.status)
+
+
+def assignments(texts: Sequence[str], option: str) -> dict[str, str]:
+    pairs = [text.partition("=") for text in texts]
+    for text, (name, sign, value) in zip(texts, pairs):
+        if not (name and sign and value):
+            raise GiryError(f"`{option} {text}` should be `{option} NAME=VALUE`.")
+        if any(other.strip() == name.strip() and setting != value for other, _, setting in pairs):
+            raise GiryError(f"`{option}` gives `{name}` two values.")
+    return {name.strip(): value.strip() for name, _, value in pairs}
+
+
+def _finite(item: Any) -> Any:
+    """JSON has no infinities."""
+    if isinstance(item, dict):
+        return {key: _finite(value) for key, value in item.items()}
+    if isinstance(item, list | tuple):
+        return [_finite(value) for value in item]
+    return None if isinstance(item, float) and not math.isfinite(item) else item
+
+
+def _width(text: str) -> int:
+    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+
+
+def _excerpt(span: Span | None) -> str:
+    """The place and its line, with the span marked."""
+    if span is None:
+        return ""
+    start = max(0, span.column - 1 - _SHOWN_WIDTH // 2) if span.column > _SHOWN_WIDTH else 0
+    line = "".join(c if c.isprintable() else " " for c in span.line_text[start : start + _SHOWN_WIDTH * 2])
+    column = span.column - 1 - start
+    marks = "^" * max(1, _width(line[column : column + span.end - span.start]))
+    gutter = " " * len(str(span.line))
+    return (
+        f"\n{gutter}--> {span.source.name}:{span.line}:{span.column}\n{span.line} | {line}"
+        f"\n{gutter} | {' ' * _width(line[:column])}{click.style(marks, fg='red')}"
+    )

@@ -1,0 +1,8 @@
+"""`giry report`"""
+
+import click
+
+
+@click.command("report")
+def command() -> None:
+    raise click.ClickException("not built yet")

@@ -1,0 +1,1 @@
+"""What everything else speaks of: types, values, laws, programs, diagrams and claims."""

@@ -1,0 +1,46 @@
+"""Limits on the size of input and on time. docs/limits.md states them for users."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from time import monotonic
+
+FILE_BYTES = 200_000_000
+NESTING = 500
+IMPORT_DEPTH = 30
+BOXES = 2_000_000
+ROWS = 20_000_000
+NUMBER_DIGITS = 300_000
+NUMBER_BITS = int(NUMBER_DIGITS * math.log2(10))
+ENTRIES = 1_000_000
+MATRIX_SIZE = 12
+DEFAULT_SECONDS = 20.0
+
+_deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
+
+
+class OutOfTime(Exception):
+    """The innermost time budget is spent."""
+
+
+@contextmanager
+def time_budget(seconds: float) -> Iterator[None]:
+    """Make `tick` raise after so many seconds. An outer budget still holds."""
+    token = _deadline.set(min(_deadline.get(), monotonic() + seconds))
+    try:
+        yield
+    finally:
+        _deadline.reset(token)
+
+
+def seconds_left() -> float:
+    return _deadline.get() - monotonic()
+
+
+def tick() -> None:
+    """Every loop whose length depends on the input calls this."""
+    if monotonic() > _deadline.get():
+        raise OutOfTime

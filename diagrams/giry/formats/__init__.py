@@ -1,0 +1,1 @@
+"""Files of other kinds: Bayesian networks and columns of data."""

@@ -1,0 +1,60 @@
+"""The files that a source names: other sources, networks and data."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from giry.check.declarations import Inspector
+from giry.core import limits
+from giry.core.diagram import Diagram
+from giry.core.errors import ErrorList, GiryError, Source
+from giry.formats.text import read_source
+from giry.syntax.context import Module
+from giry.syntax.modules import Setting, elaborate
+from giry.syntax.terms import Rows
+
+
+class Library:
+    """Loads a source and what it imports, each file once. Paths are relative to the file that names them."""
+
+    def __init__(self, settings: Mapping[str, Setting] | None = None, folder: Path | None = None) -> None:
+        self.settings = settings
+        self.folder = folder or Path()
+        self.inspector = Inspector()
+        self.loaded: dict[Path, Module] = {}
+        self.loading: list[Path] = []
+
+    def load(self, source: Source) -> Module:
+        self.loading.append(Path(source.name).resolve())
+        try:
+            return elaborate(source, self, self.inspector, self.settings)
+        finally:
+            self.loading.pop()
+
+    def _beside(self, source: Source, path: str) -> Path:
+        if "\0" in path:
+            raise GiryError("This is not the name of a file.")
+        return (self.folder if source.name.startswith("<") else Path(source.name).parent) / path
+
+    def module(self, path: str, source: Source) -> Module:
+        file = self._beside(source, path)
+        if (key := file.resolve()) in self.loading:
+            raise GiryError(f"This import goes in a circle: `{path}` is still being read.")
+        if len(self.loading) > limits.IMPORT_DEPTH:
+            raise GiryError(f"Imports are nested too deeply: the limit is {limits.IMPORT_DEPTH}.")
+        if key not in self.loaded:
+            self.loaded[key] = self.load(read_source(file))
+        if not self.loaded[key].usable:
+            raise ErrorList(self.loaded[key].errors)
+        return self.loaded[key]
+
+    def network(self, path: str, source: Source) -> Diagram:
+        from giry.formats.networks import network_diagram
+
+        return network_diagram(self._beside(source, path))
+
+    def column(self, path: str, source: Source, heading: str | int | None) -> Rows:
+        from giry.formats.data import read_column
+
+        return read_column(self._beside(source, path), heading)

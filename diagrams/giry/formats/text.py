@@ -1,0 +1,47 @@
+"""Reading and writing whole files."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from pathlib import Path
+
+from giry.core import limits
+from giry.core.errors import GiryError, Source, Span
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        if not path.is_file():
+            raise GiryError(f"`{path}` is {'not a file' if path.exists() else 'missing'}.")
+        if path.stat().st_size > limits.FILE_BYTES:
+            raise GiryError(f"`{path}` is too large: the limit is {limits.FILE_BYTES:,} bytes.")
+        return path.read_bytes()
+    except (OSError, ValueError) as problem:
+        raise GiryError(f"`{path}` cannot be read: {getattr(problem, 'strerror', problem)}.") from None
+
+
+def source_of(name: str, text: str) -> Source:
+    return Source(name, text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def read_source(path: Path) -> Source:
+    data = read_bytes(path)
+    try:
+        return source_of(str(path), data.decode("utf-8"))
+    except UnicodeDecodeError as problem:
+        start = len(source_of("", data[: problem.start].decode("utf-8")).text)
+        span = Span(source_of(str(path), data.decode("utf-8", "replace")), start, start + 1)
+        raise GiryError("This file is not UTF-8. Save it with that encoding.", span) from None
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Either the whole new file is there afterwards, or the old one is."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".giry-") as folder:
+            draft = Path(folder, "draft")
+            draft.write_bytes(data)
+            os.replace(draft, path)
+    except OSError as problem:
+        raise GiryError(f"`{path}` cannot be written: {problem.strerror}.") from None

@@ -1,0 +1,1 @@
+"""The engines that give a program its numbers: finite, symbolic and grid."""

@@ -1,0 +1,1 @@
+"""What follows from the axioms alone: normal forms, equality and rewriting."""

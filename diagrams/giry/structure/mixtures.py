@@ -1,0 +1,100 @@
+"""Sums of diagrams and choices between them, each as one box."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from fractions import Fraction
+
+from giry.core.boxes import Primitive, primitive
+from giry.core.builder import Builder, close
+from giry.core.diagram import Diagram
+from giry.core.errors import GiryError
+from giry.core.expr import ONE, Expr, Num, symbols_in
+from giry.core.membership import join, meet
+from giry.core.program import Kind, Sum
+from giry.core.types import ANY, Type
+from giry.core.values import leaves, with_leaves
+from giry.structure.lowering import fresh_inputs, run, unknown
+from giry.structure.simplify import simplify
+
+
+def mixture(
+    label: str, weights: Sequence[Expr], arms: Sequence[Diagram], dom: Sequence[Type] | None = None
+) -> Primitive:
+    """Σ weight · arm. `dom` gives types to bare wires."""
+    is_channel = all(arm.kind <= Kind.CHANNEL for arm in arms) and bool(arms[0].cod) and _total_one(weights)
+    return _sum(label, arms, weights, None, Kind.CHANNEL if is_channel else Kind.WEIGHTED, dom)
+
+
+def switch(label: str, index: Expr, arms: Sequence[Diagram], dom: Sequence[Type] | None = None) -> Primitive:
+    """The arm with this index."""
+    return _sum(label, arms, [ONE] * len(arms), index, max(arm.kind for arm in arms), dom)
+
+
+def _sum(
+    label: str,
+    arms: Sequence[Diagram],
+    weights: Sequence[Expr],
+    index: Expr | None,
+    kind: Kind,
+    hint: Sequence[Type] | None,
+) -> Primitive:
+    dom, cod = _common_type(arms, hint)
+    inputs = fresh_inputs(dom)
+    programs = []
+    builder = Builder()
+    for weight, arm in zip(weights, arms):
+        inner = Builder()
+        inner.weigh(builder.defined(weight), signed=not cod)
+        programs.append(simplify(inner.finish(outputs=run(inner, arm, inputs)), sealed=False))
+    closed, args = close(*programs)
+    shapes = tuple(map(unknown, cod))
+    chosen = () if index is None else (builder.defined(index),)
+    statement = Sum((*args, *chosen), tuple(symbols_in(*leaves(shapes))), closed, bool(chosen), kind <= Kind.CHANNEL)
+    outputs = with_leaves(shapes, builder.sum(statement))
+    assert isinstance(outputs, tuple)
+    return primitive(label, dom, cod, kind, builder.finish(inputs, outputs))
+
+
+def _common_type(arms: Sequence[Diagram], hint: Sequence[Type] | None) -> tuple[list[Type], list[Type]]:
+    shapes = " and ".join(list(dict.fromkeys(f"`{arm.shape}`" for arm in arms[:50]))[:4])
+    mismatch = GiryError(f"These must have the same inputs and outputs, but they are {shapes}.")
+    if len({(len(arm.dom), len(arm.cod)) for arm in arms}) != 1:
+        raise mismatch
+    dom = []
+    for position in range(len(arms[0].dom)):
+        common: Type | None = ANY
+        for arm in arms:
+            common = common and meet(common, arm.dom[position])
+        if common is None:
+            raise mismatch
+        if common == ANY and position >= len(hint or ()):
+            raise GiryError("The type of a bare wire is unclear here: write `id[T]`.")
+        dom.append(hint[position] if common == ANY and hint else common)
+    cod = [join([dom[f] if isinstance(f, int) else f for f in flows]) for flows in zip(*(arm.flows for arm in arms))]
+    if None in cod:
+        raise mismatch
+    return dom, [type for type in cod if type is not None]
+
+
+def _total_one(weights: Sequence[Expr]) -> bool:
+    """Whether the weights cancel to 1 as linear forms, as `p` and `1 - p` do."""
+    totals: dict[Expr, Fraction] = defaultdict(Fraction)
+    pending = [(Fraction(1), weight) for weight in weights]
+    for _ in range(100 * len(weights)):
+        if not pending:
+            return {term: factor for term, factor in totals.items() if factor} == {ONE: 1}
+        factor, term = pending.pop()
+        match term.op, term.args:
+            case "add" | "sub", (left, right):
+                pending += [(factor, left), (factor if term.op == "add" else -factor, right)]
+            case ("mul", (Num() as scale, rest)) | ("mul", (rest, Num() as scale)):
+                pending.append((factor * scale.value, rest))
+            case "div", (rest, Num() as scale) if scale.value:
+                pending.append((factor / scale.value, rest))
+            case "require", (_, rest):
+                pending.append((factor, rest))
+            case _:
+                totals[ONE if isinstance(term, Num) else term] += factor * (term.value if isinstance(term, Num) else 1)
+    return False
