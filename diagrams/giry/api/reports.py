@@ -7,6 +7,8 @@ from typing import Any
 
 from giry.check.verdicts import Outcome, Verdict, Witness
 from giry.core.claims import Assertion
+from giry.syntax.context import Module
+from giry.syntax.printer import proof_source
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,6 +16,7 @@ class Report:
     check: Assertion
     outcome: Outcome
     seconds: float
+    module: Module
 
     @property
     def name(self) -> str:
@@ -44,6 +47,19 @@ class Report:
         lines += outcome.witness.lines() if outcome.witness else []
         return lines + (outcome.rule.splitlines() if outcome.rule else [])
 
+    def proof(self) -> str | None:
+        """The steps of a proof by rewriting, as source that can be appended to the file."""
+        found = [step.derivation for step in self.outcome.steps or [self.outcome] if step.derivation]
+        if not found:
+            return None
+        diagrams = [found[0].diagrams[0], *(diagram for part in found for diagram in part.diagrams[1:])]
+        rules = [rule for part in found for rule in part.rules]
+        return proof_source(self.name, diagrams, rules, self.module.names, self.module.assertions) if rules else None
+
+    def __bool__(self) -> bool:
+        """True only for `proved`."""
+        return self.verdict == Verdict.PROVED
+
     def to_json(self) -> dict[str, Any]:
         span = self.check.span
         return {
@@ -51,6 +67,7 @@ class Report:
             "file": span and span.source.name,
             "line": span and span.line,
             **self.outcome.to_json(),
+            "explanation": self.explanation(),
         }
 
     def __repr__(self) -> str:

@@ -5,11 +5,11 @@ import sys
 
 import click
 
-from giry.cli import check, convert, derive, draw, evaluate, query, report
+from giry.cli import check, convert, derive, draw, evaluate, lsp, query, report
 
 
 @click.group(
-    commands=[module.command for module in (check, evaluate, draw, query, convert, derive, report)],
+    commands=[module.command for module in (check, evaluate, draw, query, convert, derive, report, lsp)],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="giry")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import os
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -80,10 +81,7 @@ class Output:
 
     def load(self, file: Path, settings: Sequence[str] = ()) -> Model:
         """The model, with the errors in its checks and evals reported."""
-        from giry.api.model import Model
-        from giry.formats.text import read_source
-
-        model = Model(read_source(file), assignments(settings, "--set"))
+        model = load(file, settings)
         for error in model.errors:
             self.complain(error)
         return model
@@ -96,6 +94,26 @@ class Output:
             }
             click.echo(json.dumps(_finite(answer)))
         raise SystemExit(self.status)
+
+
+def load(file: Path, settings: Sequence[str] = ()) -> Model:
+    from giry.api.model import Model
+    from giry.formats.text import read_source
+
+    values = assignments(settings, "--set")
+    model = Model(read_source(file), values)
+    model.require_used(values)
+    return model
+
+
+def source_files(paths: Sequence[Path]) -> list[Path]:
+    """The files, and the `.giry` files below the folders other than in hidden ones, each once."""
+
+    def below(folder: Path) -> list[Path]:
+        found = sorted(folder.rglob("*.giry"))
+        return [f for f in found if f.is_file() and not any(part[0] == "." for part in f.relative_to(folder).parts)]
+
+    return list(dict.fromkeys(file for path in paths for file in (below(path) if os.path.isdir(path) else [path])))
 
 
 def assignments(texts: Sequence[str], option: str) -> dict[str, str]:

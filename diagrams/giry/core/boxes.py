@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,13 +10,15 @@ from giry.core import limits
 from giry.core.builder import Builder
 from giry.core.diagram import Diagram, Op, check_size
 from giry.core.errors import GiryError, Span
-from giry.core.expr import Expr, Symbol
+from giry.core.expr import Constant, Expr, Symbol
 from giry.core.membership import coordinates
-from giry.core.printing import show, show_entry
+from giry.core.printing import show
 from giry.core.program import Kind, Program, Signature
 from giry.core.ranges import type_of
 from giry.core.types import Type
 from giry.core.values import Value, leaves, map_leaves
+
+LONGEST_LABEL = 40
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -27,9 +30,14 @@ class Abstract(Op):
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Primitive(Op):
-    """A box that a program defines: a family, a function, a predicate, a mixture or a table."""
+    """A box that a program defines: a family, a function, a predicate, a mixture or a table.
+
+    `source` is its text, which the label may shorten. Its first inputs stand in that text under the names in `reads`.
+    """
 
     program: Program
+    source: str = ""
+    reads: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -82,25 +90,39 @@ def abstract(signature: Signature) -> Abstract:
     return Abstract(dom=dom, flows=cod, label=name, kind=signature.kind, abstract=signature, signature=signature)
 
 
-def primitive(label: str, dom: Sequence[Type], cod: Sequence[Type], kind: Kind, program: Program) -> Primitive:
-    free, inner = program.free, program.abstract
+def primitive(
+    text: str, dom: Sequence[Type], cod: Sequence[Type], kind: Kind, program: Program, brief: str = ""
+) -> Primitive:
+    """The box is labelled with its source text, or if that is long with `brief`."""
     return Primitive(
-        dom=tuple(dom), flows=tuple(cod), label=label, kind=kind, free=free, abstract=inner, program=program
+        dom=tuple(dom),
+        flows=tuple(cod),
+        label=brief if brief and len(text) > LONGEST_LABEL else text,
+        kind=kind,
+        free=program.free,
+        abstract=program.abstract,
+        program=program,
+        source=text,
     )
 
 
-def point(value: Value, type: Type | None = None) -> Point:
+def point(value: Value, type: Type | None = None, text: str = "") -> Point:
+    """`text` is how the author wrote the value, which says more than its formula unless it is a constant."""
     builder = Builder()
     program = builder.finish(outputs=[map_leaves(builder.let, value)])
-    cod, free, inner = (type or type_of(value),), program.free, program.abstract
-    return Point(dom=(), flows=cod, label=show_entry(value), free=free, abstract=inner, program=program, value=value)
+    text = text if text and not isinstance(value, Constant) else show(value)
+    box = primitive(text, (), [type or type_of(value)], Kind.FUNCTION, program, text[: LONGEST_LABEL - 1] + "…")
+    return Point(
+        **{**vars(box), "source": f"|({text})>" if re.search(r"[<>=|]|(if|not|and|or)", text) else f"|{text}>"},
+        value=value,
+    )
 
 
-def weighing(weight: Expr, label: str = "", dom: Sequence[Type] = (), inputs: Sequence[Value] = ()) -> Primitive:
-    """A random variable, or with no inputs a scalar."""
+def weighing(weight: Expr, text: str = "") -> Primitive:
+    """A scalar, which is a random variable once the wires that it mentions become its inputs."""
     builder = Builder()
     builder.weigh(weight, signed=True)
-    return primitive(label or show(weight), dom, (), Kind.WEIGHTED, builder.finish(inputs))
+    return primitive(text or show(weight), (), (), Kind.WEIGHTED, builder.finish(), "weight")
 
 
 def observation(value: Value, type: Type, shown: str = "") -> Primitive:
@@ -108,7 +130,7 @@ def observation(value: Value, type: Type, shown: str = "") -> Primitive:
     builder, wire = Builder(), coordinates(type, "y")
     for leaf, at in zip(leaves(wire), leaves(value), strict=True):
         builder.pin(leaf, at)
-    return primitive(f"is({shown or show(value)})", (type,), (), Kind.WEIGHTED, builder.finish([wire]))
+    return primitive(f"is({shown or show(value)})", (type,), (), Kind.WEIGHTED, builder.finish([wire]), "is")
 
 
 def defined(signature: Signature, body: Diagram, arguments: Sequence[Value] = (), span: Span | None = None) -> Defined:

@@ -42,7 +42,7 @@ class Expr:
         self.op = op
         self.args = args
         self.data = data
-        self.partial: bool = op == "require" or any(arg.partial for arg in args)
+        self.partial: bool = op == "require" or True in [arg.partial for arg in args]
         self.known_type: Type | None = None
 
     def __add__(self, other: Operand) -> Expr:
@@ -307,9 +307,16 @@ def subterms(*roots: Expr, skip: Callable[[Expr], bool] | None = None) -> Iterat
 def fold(root: Expr, visit: Callable[[Expr, Sequence[T]], T], memo: dict[Expr, T] | None = None) -> T:
     """Compute bottom-up without recursion. `memo` holds results that are known, and gains the new ones."""
     results: dict[Expr, T] = {} if memo is None else memo
-    if root not in results:
-        for node in subterms(root, skip=results.__contains__):
-            results[node] = visit(node, [results[arg] for arg in node.args])
+    stack = [root]
+    while stack:
+        node = stack.pop()
+        if node not in results:
+            if waiting := [arg for arg in node.args if arg not in results]:
+                stack += (node, *waiting[::-1])
+            else:
+                results[node] = visit(node, [results[arg] for arg in node.args])
+                if not len(results) % 4096:
+                    tick()
     return results[root]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -44,3 +45,15 @@ def tick() -> None:
     """Every loop whose length depends on the input calls this."""
     if monotonic() > _deadline.get():
         raise OutOfTime
+
+
+@contextmanager
+def bulk_allocation() -> Iterator[None]:
+    """Pause the cycle collector, whose passes over a million new nodes would take longer than making them."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from giry.check.declarations import Inspector
@@ -10,25 +11,33 @@ from giry.core import limits
 from giry.core.diagram import Diagram
 from giry.core.errors import ErrorList, GiryError, Source
 from giry.formats.text import read_source
-from giry.syntax.context import Module
-from giry.syntax.modules import Setting, elaborate
+from giry.syntax.context import Module, Setting
+from giry.syntax.modules import elaborate
 from giry.syntax.terms import Rows
 
 
 class Library:
     """Loads a source and what it imports, each file once. Paths are relative to the file that names them."""
 
-    def __init__(self, settings: Mapping[str, Setting] | None = None, folder: Path | None = None) -> None:
-        self.settings = settings
+    def __init__(self, folder: Path | None = None, inspects: bool = True) -> None:
+        self.inspects = inspects
+        self.settings: Mapping[str, Setting] = {}
         self.folder = folder or Path()
         self.inspector = Inspector()
         self.loaded: dict[Path, Module] = {}
         self.loading: list[Path] = []
 
-    def load(self, source: Source) -> Module:
+    def load(self, source: Source, settings: Mapping[str, Setting], earlier: Module | None = None) -> Module:
+        self.settings = settings  # They hold in imported files too.
+        with self.reading(source):
+            module = earlier.continued(source, settings) if earlier else Module(source, settings)
+            return elaborate(module, self, self.inspector if self.inspects else None)
+
+    @contextmanager
+    def reading(self, source: Source) -> Iterator[None]:
         self.loading.append(Path(source.name).resolve())
         try:
-            return elaborate(source, self, self.inspector, self.settings)
+            yield
         finally:
             self.loading.pop()
 
@@ -44,7 +53,7 @@ class Library:
         if len(self.loading) > limits.IMPORT_DEPTH:
             raise GiryError(f"Imports are nested too deeply: the limit is {limits.IMPORT_DEPTH}.")
         if key not in self.loaded:
-            self.loaded[key] = self.load(read_source(file))
+            self.loaded[key] = self.load(read_source(file), self.settings)
         if not self.loaded[key].usable:
             raise ErrorList(self.loaded[key].errors)
         return self.loaded[key]

@@ -4,14 +4,36 @@ from __future__ import annotations
 
 import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from giry.core import limits
 from giry.core.errors import GiryError, Source, Span
 
+_reads: ContextVar[dict[Path, int | None] | None] = ContextVar("reads", default=None)
+
+
+@contextmanager
+def recording_reads() -> Iterator[dict[Path, int | None]]:
+    """Collects each file that is asked for, with its time stamp then."""
+    read: dict[Path, int | None] = {}
+    token = _reads.set(read)
+    try:
+        yield read
+    finally:
+        _reads.reset(token)
+
+
+def time_stamp(path: Path) -> int | None:
+    return path.stat().st_mtime_ns if path.exists() else None
+
 
 def read_bytes(path: Path) -> bytes:
     try:
+        if (read := _reads.get()) is not None:
+            read[path.resolve()] = time_stamp(path)
         if not path.is_file():
             raise GiryError(f"`{path}` is {'not a file' if path.exists() else 'missing'}.")
         if path.stat().st_size > limits.FILE_BYTES:

@@ -11,6 +11,7 @@ from giry.core.builder import Builder, close, mass
 from giry.core.diagram import Diagram, Node, Op, check_size
 from giry.core.errors import GiryError
 from giry.core.expr import Expr, Symbol, le, num, symbols_in
+from giry.core.limits import bulk_allocation
 from giry.core.membership import contains, coordinates, member
 from giry.core.program import Call, Fault, Plate, Program, Rescale
 from giry.core.types import ANY, Interval, Type, item_types
@@ -38,7 +39,8 @@ def lower(diagram: Diagram, inputs: Sequence[Value] | None = None, sealed: bool 
     """The program of a diagram. Give two diagrams the same `inputs` to compare them."""
     inputs = fresh_inputs(diagram.dom) if inputs is None else inputs
     builder = Builder()
-    return simplify(builder.finish(inputs, run(builder, diagram, inputs)), sealed)
+    with bulk_allocation():
+        return simplify(builder.finish(inputs, run(builder, diagram, inputs)), sealed)
 
 
 def total_mass(diagram: Diagram, values: Sequence[Value] = ()) -> Expr:

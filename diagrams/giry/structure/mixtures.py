@@ -20,20 +20,20 @@ from giry.structure.simplify import simplify
 
 
 def mixture(
-    label: str, weights: Sequence[Expr], arms: Sequence[Diagram], dom: Sequence[Type] | None = None
+    text: str, weights: Sequence[Expr], arms: Sequence[Diagram], dom: Sequence[Type] | None = None
 ) -> Primitive:
     """Σ weight · arm. `dom` gives types to bare wires."""
     is_channel = all(arm.kind <= Kind.CHANNEL for arm in arms) and bool(arms[0].cod) and _total_one(weights)
-    return _sum(label, arms, weights, None, Kind.CHANNEL if is_channel else Kind.WEIGHTED, dom)
+    return _sum(text, arms, weights, None, Kind.CHANNEL if is_channel else Kind.WEIGHTED, dom)
 
 
-def switch(label: str, index: Expr, arms: Sequence[Diagram], dom: Sequence[Type] | None = None) -> Primitive:
+def switch(text: str, index: Expr, arms: Sequence[Diagram], dom: Sequence[Type] | None = None) -> Primitive:
     """The arm with this index."""
-    return _sum(label, arms, [ONE] * len(arms), index, max(arm.kind for arm in arms), dom)
+    return _sum(text, arms, [ONE] * len(arms), index, max(arm.kind for arm in arms), dom)
 
 
 def _sum(
-    label: str,
+    text: str,
     arms: Sequence[Diagram],
     weights: Sequence[Expr],
     index: Expr | None,
@@ -54,7 +54,7 @@ def _sum(
     statement = Sum((*args, *chosen), tuple(symbols_in(*leaves(shapes))), closed, bool(chosen), kind <= Kind.CHANNEL)
     outputs = with_leaves(shapes, builder.sum(statement))
     assert isinstance(outputs, tuple)
-    return primitive(label, dom, cod, kind, builder.finish(inputs, outputs))
+    return primitive(text, dom, cod, kind, builder.finish(inputs, outputs), "Σ" if index is None else "case")
 
 
 def _common_type(arms: Sequence[Diagram], hint: Sequence[Type] | None) -> tuple[list[Type], list[Type]]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from giry.core import combinators as make
 from giry.core import limits
-from giry.core.boxes import abstract, observation, point, primitive
+from giry.core.boxes import LONGEST_LABEL, abstract, observation, point, primitive
 from giry.core.builder import Builder, required
 from giry.core.diagram import Diagram
 from giry.core.errors import nearest
@@ -24,11 +24,9 @@ from giry.syntax.context import Application, Context, same_sort
 from giry.syntax.terms import Function, Hint, Term
 from giry.syntax.tree import Syntax
 
-_LONGEST_LABEL = 40
-
 
 def short_label(context: Context, node: Syntax, otherwise: str) -> str:
-    return context.text(node) if node.end - node.start <= _LONGEST_LABEL else otherwise
+    return context.text(node) if node.end - node.start <= LONGEST_LABEL else otherwise
 
 
 def apply_family(context: Context, family: Family, node: Syntax, given: Sequence[Syntax] | None, hint: Hint) -> Diagram:
@@ -55,8 +53,14 @@ def apply_family(context: Context, family: Family, node: Syntax, given: Sequence
     args = leaves(tuple(arguments))
     result = substitute_value(shape, law.binding(args, builder.draw(law, args)))
     program = builder.finish(inputs.values(), [result])
-    label = short_label(context, node, family.name)
-    box = primitive(label, [types[name] for name in holes], [family.output_type(arguments)], Kind.CHANNEL, program)
+    box = primitive(
+        context.text(node),
+        [types[name] for name in holes],
+        [family.output_type(arguments)],
+        Kind.CHANNEL,
+        program,
+        family.name,
+    )
     return make.single(box, context.span(node))
 
 
@@ -126,8 +130,10 @@ def apply_diagram(context: Context, callee: Diagram | Function, node: Syntax, gi
     if not given:
         return diagram
     feeds = [
-        make.identity() if value is None else make.single(point(value, context.type_of(value) if type == ANY else type))
-        for value, type in zip(values, diagram.dom)
+        make.identity()
+        if value is None
+        else make.single(point(value, context.type_of(value) if type == ANY else type, context.text(argument)))
+        for value, type, argument in zip(values, diagram.dom, given)
     ]
     fed = make.sequence(make.parallel(*feeds, spans=context.spans(given)), diagram)
     if (intervene := diagram.intervene) is not None:
@@ -171,7 +177,10 @@ def _application(context: Context, call: Call, args: Sequence[Expr]) -> Sequence
 
 def ket(context: Context, node: Syntax) -> Diagram:
     values = [context.value(entry) for entry in node.children]
-    points = [make.single(point(v, context.type_of(v)), context.span(node)) for v in values]
+    points = [
+        make.single(point(v, context.type_of(v), context.text(entry)), context.span(node))
+        for v, entry in zip(values, node.children)
+    ]
     return points[0] if len(points) == 1 else make.parallel(*points)
 
 

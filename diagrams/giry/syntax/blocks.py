@@ -81,7 +81,12 @@ class _Block:
         with self.context.within(self.scope):
             self.run(statements)
             results = ending.children if ending else []
-            wires = [self.canvas.wire(self.context.value(result), span=self.context.span(result)) for result in results]
+            wires = [
+                self.canvas.wire(
+                    self.context.value(result), span=self.context.span(result), text=self.context.text(result)
+                )
+                for result in results
+            ]
         return self.canvas.wiring.finish(wires, [result.text if result.kind == "NAME" else None for result in results])
 
     def run(self, statements: Sequence[Syntax]) -> None:
@@ -124,9 +129,10 @@ class _Block:
         if isinstance(term, Rows) and len(names.children) == 1:
             self.scope[names.children[0].text] = term
             return
-        self._bind(names, self.context.as_value(term, written), compute=True)
+        self._bind(names, self.context.as_value(term, written), self.context.text(written))
 
-    def _bind(self, names: Syntax, value: Value, compute: bool = False) -> None:
+    def _bind(self, names: Syntax, value: Value, formula: str | None = None) -> None:
+        """Name a value. With a `formula` it is computed, and gets a wire of its own unless it is a constant."""
         parts: dict[str, Value] = {}
         name_parts(self.context, names, value, parts)  # type: ignore[arg-type]
         span = self.context.span(names)
@@ -134,8 +140,10 @@ class _Block:
             if self._replaces(name):
                 wire = self.canvas.wire(self.settings[name], self._joined(part, self.settings[name]), span, name)
                 part = self.canvas.read(wire, name)
-            elif compute and self.canvas.wires_behind(symbols_in(*leaves(part))):
-                part = self.canvas.read(self.canvas.wire(part, self._narrowest(part), span, name), name)
+            elif formula and self.canvas.wires_behind(symbols_in(*leaves(part))):
+                part = self.canvas.read(
+                    self.canvas.wire(part, self._narrowest(part), span, name, formula if part is value else ""), name
+                )
             self.bindings[name] += 1
             self.scope[name] = part
 
@@ -174,7 +182,7 @@ class _Block:
         weight, builder = self.context.number(written), Builder()
         builder.require(le(0, weight), self.context.fault(written, "`observe` weighs by a negative value here."))
         builder.weigh(weight)
-        box = primitive(short_label(self.context, written, "observe"), (), (), Kind.WEIGHTED, builder.finish())
+        box = primitive(self.context.text(written), (), (), Kind.WEIGHTED, builder.finish(), "observe")
         self.canvas.place(make.single(box), (), self.context.span(node))
 
     def _for(self, node: Syntax) -> None:

@@ -79,7 +79,7 @@ def _uniform(context: Context, node: Syntax, type: Type) -> Diagram:
     builder.require(member(count, Interval(num(1))), context.fault(node, f"The type `{type}` is empty."))
     program = builder.finish(outputs=[draw_flat(builder, type, count)])
     kind = Kind.WEIGHTED if isinstance(type, Refined) else Kind.CHANNEL
-    state = make.single(primitive(short_label(context, node, "uniform"), (), [type], kind, program), context.span(node))
+    state = make.single(primitive(f"uniform[{type}]", (), [type], kind, program, "uniform"), context.span(node))
     return make.normalize(state, span=context.span(node)) if isinstance(type, Refined) else state
 
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from giry.core.boxes import Loop, Point, point, primitive
+from giry.core.boxes import Loop, Point, Primitive, point, primitive
 from giry.core.builder import split_requirements
 from giry.core.combinators import single
 from giry.core.diagram import Diagram, Node, Op, Wiring
 from giry.core.errors import Span
 from giry.core.expr import Symbol, symbols_in
 from giry.core.membership import coordinates
+from giry.core.printing import show
 from giry.core.types import Type
 from giry.core.values import Value, leaves, map_leaves
 from giry.structure.lowering import lower, program_of
@@ -51,9 +52,13 @@ class Canvas:
                     self._carry(wire, result)
         return sorted({self.home[symbol] for symbol in symbols if symbol in self.home})
 
-    def wire(self, value: Value, type: Type | None = None, span: Span | None = None, name: str | None = None) -> int:
+    def wire(
+        self, value: Value, type: Type | None = None, span: Span | None = None, name: str | None = None, text: str = ""
+    ) -> int:
         """A wire that carries this value."""
-        return self._add(point(value, type or self.context.type_of(value)), (), span, name)[0]
+        if value in self.whole:
+            return self.whole[value]
+        return self._add(point(value, type or self.context.type_of(value), text), (), span, name)[0]
 
     def place(
         self, diagram: Diagram, wires: Sequence[int] = (), span: Span | None = None, name: str | None = None
@@ -72,12 +77,13 @@ class Canvas:
         if isinstance(op, Point) and op.value in self.whole:
             return [self.whole[op.value]]
         if read:
-            label = op.label
+            label, source = op.label, op.source if isinstance(op, Primitive) else op.label
             if isinstance(op, Point) and map_leaves(lambda x: split_requirements(x)[0], op.value) in self.whole:
                 label = f"as {op.cod[0]}"
             program = lower(single(op), sealed=False) if isinstance(op, Loop) else program_of(op)
             closed = replace(program, inputs=(*(self.carried[wire] for wire in read), *program.inputs))
             op = primitive(label, [*map(self.wiring.type, read), *op.dom], op.cod, op.kind, closed)
+            op = replace(op, source=source, reads=tuple(show(self.carried[wire]) for wire in read))
         return self.wiring.add_unchecked(op, [*read, *wires], None, span, name)
 
 

@@ -14,7 +14,6 @@ from giry.core.ranges import type_of
 from giry.core.types import Finite
 from giry.core.values import Value, leaves, with_leaves
 from giry.structure.mixtures import switch
-from giry.syntax.application import short_label
 from giry.syntax.arithmetic import choice, merged
 from giry.syntax.context import Context
 from giry.syntax.terms import Hint, Term, is_value
@@ -38,7 +37,7 @@ def _choose(context: Context, node: Syntax, branches: Sequence[Syntax], pick: _P
         return pick([context.as_value(term, branch) for term, branch in zip(terms, branches)])
     arms = [context.as_diagram(term, branch, hint) for term, branch in zip(terms, branches)]
     (index,) = leaves(pick([num(i) for i in range(len(arms))]))
-    return make.single(switch(short_label(context, node, node.kind), index, arms, hint), context.span(node))
+    return make.single(switch(context.text(node), index, arms, hint), context.span(node))
 
 
 def table(context: Context, node: Syntax, hint: Hint) -> Term:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections import ChainMap
-from collections.abc import Iterator, MutableMapping, Sequence
+from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeAlias
 
 from giry.core import combinators as make
 from giry.core.boxes import weighing
@@ -62,11 +63,19 @@ class Consequence(GiryError):
     """Follows from an error that has been reported already."""
 
 
+Setting: TypeAlias = "str | Term"
+_INHERITED = ("names", "params", "assertions", "evals", "applications", "declarations", "settable")
+
+
 @dataclass
 class Module:
-    """What a file declares. `assertions` are in order, and include the assumptions that it imports."""
+    """What a file declares. `assertions` are in order, and include the assumptions that it imports.
+
+    `settings` give values, as terms or as source text, to params and lets, and to names that are not declared at all.
+    """
 
     source: Source
+    settings: Mapping[str, Setting] = field(default_factory=dict)
     names: dict[str, Term] = field(default_factory=dict)
     labels: dict[str, list[Finite]] = field(default_factory=dict)
     params: dict[str, Param] = field(default_factory=dict)
@@ -79,6 +88,15 @@ class Module:
     broken: set[str] = field(default_factory=set)
     errors: list[GiryError] = field(default_factory=list)
     usable: bool = True  # false once a definition or an assumption has an error
+    replaceable: set[str] = field(default_factory=set)
+    mentions: dict[int, tuple[Term, Type | None]] | None = None  # for editors: what the name at each place stands for
+
+    def continued(self, source: Source, settings: Mapping[str, Setting]) -> Module:
+        """A module for a further source, which starts with these declarations and may declare their names again."""
+        kept = {name: copy(getattr(self, name)) for name in _INHERITED}
+        labels = {text: list(types) for text, types in self.labels.items()}
+        items = [f"{d.kind} {d.name}" for d in self.declarations if d.kind in ("check", "assume", "eval")]
+        return Module(source, {**self.settings, **settings}, labels=labels, replaceable={*self.names, *items}, **kept)
 
     def declare_labels(self, type: Finite) -> None:
         for value in type.values:
@@ -172,12 +190,12 @@ class Context(ABC):
             case Function(diagram):
                 return diagram
             case Scaled(weight, diagram):
-                factor = self.as_diagram(self.weight(weight, diagram, node), node)
+                factor = make.single(weighing(self.weight(weight, diagram, node)), self.span(node))
                 return make.named(make.parallel(factor, diagram), diagram.names)
             case Family() | BuiltIn():
                 return self.bare(term, node, hint)
             case Expr() if is_numeric(type_of(term)):
-                return make.single(weighing(term), self.span(node))
+                return make.single(weighing(term, self.text(node) if term.args else ""), self.span(node))
         advice = f" A point state is a ket: `|{self.text(node)}>`." if isinstance(term, Expr | tuple) else ""
         raise self.error(node, f"Expected a diagram here, but this is {describe(term)}.{advice}")
 

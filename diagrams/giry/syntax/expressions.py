@@ -16,7 +16,7 @@ from giry.core.types import BUILT_IN, show_wires
 from giry.core.values import Value, equal, leaves
 from giry.structure.mixtures import mixture
 from giry.syntax import choices
-from giry.syntax.application import apply_diagram, apply_family, ket, short_label
+from giry.syntax.application import apply_diagram, apply_family, ket
 from giry.syntax.arithmetic import FUNCTIONS, element, matrix_product, operate
 from giry.syntax.builtins import BUILTINS, STRUCTURE, dagger, sequence_of, typed
 from giry.syntax.complaints import AMBIGUOUS_ARROWS
@@ -64,6 +64,12 @@ class Elaborator(Context):
     # ---- Atoms
 
     def _name(self, node: Syntax, _: Hint) -> Term:
+        term = self._look_up(node)
+        if self.module.mentions is not None:
+            self.module.mentions[node.start] = term, self.type_of(term) if isinstance(term, Expr | tuple) else None
+        return term
+
+    def _look_up(self, node: Syntax) -> Term:
         name = node.text
         if (found := self.scope.get(name)) is not None:
             if isinstance(found, Exception):  # A block has put off binding this name; see `blocks`.
@@ -71,6 +77,9 @@ class Elaborator(Context):
             return found
         if name in self.module.broken:
             raise Consequence(name)
+        if name in self.module.settings and not isinstance(given := self.module.settings[name], str):
+            self.module.settable.add(name)
+            return given
         if name in self.module.labels and name not in STRUCTURE:
             return label(name)
         if name in BUILT_IN_NAMES:
@@ -216,7 +225,7 @@ class Elaborator(Context):
             weight, arm = weighed.get(i) or (self.as_number(terms[i], operand), constant)
             weights.append(self.weight(weight if sign == "PLUS" else -weight, arm, operand))
             arms.append(arm)
-        return make.single(mixture(short_label(self, node, "Σ"), weights, arms, hint), self.span(node))
+        return make.single(mixture(self.text(node), weights, arms, hint), self.span(node))
 
     # ---- Composition
 

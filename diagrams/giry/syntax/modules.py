@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import TypeAlias
 
 from giry.core import limits
 from giry.core.boxes import Defined, point
@@ -27,30 +26,29 @@ from giry.syntax.parser import parse_expression, parse_file
 from giry.syntax.terms import Rows, Term, Wires, is_value
 from giry.syntax.tree import Syntax
 
-Setting: TypeAlias = "str | Term"
-"""A value for a `param` or `let`: source text, or a term."""
-
 Validator = Callable[[Defined, Sequence[Assertion]], None]
 """Raises if a box breaks what its declaration promises."""
 
 
-def elaborate(
-    source: Source, files: Files, validate: Validator, settings: Mapping[str, Setting] | None = None
-) -> Module:
-    """Raises on syntax errors. Other errors are collected in the module."""
+def elaborate(module: Module, files: Files, validate: Validator | None) -> Module:
+    """Add the declarations of the module's source to it. Raises on syntax errors, and collects other errors."""
     _allow_nesting()
-    declarations = _Declarations(Module(source), source, files)
-    declarations.validate, declarations.settings = validate, settings or {}
-    for node in parse_file(source):
-        declarations.declare(node)
-    return declarations.module
+    declarations = _Declarations(module, module.source, files)
+    declarations.validate = validate
+    with limits.bulk_allocation():
+        for node in parse_file(module.source):
+            declarations.declare(node)
+    return module
 
 
-def elaborate_expression(module: Module, source: Source, files: Files) -> Diagram:
+def elaborate_expression(
+    module: Module, source: Source, files: Files, local: Mapping[str, Term] | None = None
+) -> Diagram:
     """The diagram that an expression stands for, after the last declaration of a module."""
     _allow_nesting()
     context = Elaborator(module, source, files)
-    return _shown(context, parse_expression(source))
+    with limits.bulk_allocation(), context.within(dict(local or {})):
+        return _shown(context, parse_expression(source))
 
 
 def _allow_nesting() -> None:
@@ -66,8 +64,7 @@ def _shown(context: Elaborator, node: Syntax) -> Diagram:
 
 
 class _Declarations(Elaborator):
-    validate: Validator
-    settings: Mapping[str, Setting]
+    validate: Validator | None
 
     def declare(self, node: Syntax) -> None:
         module = self.module
@@ -91,7 +88,7 @@ class _Declarations(Elaborator):
             module.usable = module.usable and is_item
 
     def _define(self, name: Syntax, term: Term) -> None:
-        if name.text in self.module.names:
+        if name.text in self.module.names and name.text not in self.module.replaceable:
             place = self.module.own.get(name.text)
             raise self.error(
                 name, f"`{name.text}` is already declared, {f'on line {place.line}' if place else 'by an import'}."
@@ -102,6 +99,7 @@ class _Declarations(Elaborator):
             )
         self.module.names[name.text] = term
         self.module.own[name.text] = self.span(name)
+        self.module.replaceable.discard(name.text)
 
     def _definition(self, node: Syntax) -> Term:
         name = node.children[0].text
@@ -111,13 +109,13 @@ class _Declarations(Elaborator):
             case "type", [_, written, where]:
                 return Wires((Space(name),) if written is None else typeforms.declared(self, name, written, where))
             case "let", [_, written]:
-                return self._setting(name) if name in self.settings else self._constant(written)
+                return self._setting(name) if name in self.module.settings else self._constant(written)
             case "param", [_, written]:
                 return self._param(name, written)
             case "diagram", _:
                 return definitions.diagram(self, node)
         term = definitions.box(self, node)
-        if isinstance(term, Diagram) and isinstance(box := term.parts[0].op, Defined):
+        if self.validate and isinstance(term, Diagram) and isinstance(box := term.parts[0].op, Defined):
             self.validate(box, list(self.module.assertions.values()))
         return term
 
@@ -134,7 +132,7 @@ class _Declarations(Elaborator):
         return value
 
     def _setting(self, name: str) -> Term:
-        setting = self.settings[name]
+        setting = self.module.settings[name]
         if not isinstance(setting, str):
             return setting
         source = Source(f"<{name}>", setting)
@@ -142,20 +140,23 @@ class _Declarations(Elaborator):
 
     def _param(self, name: str, written: Syntax) -> Term:
         type = typeforms.one_wire(self, written)
-        if name in self.settings:
+        if name in self.module.settings:
             return self.checked(
                 self.as_value(self._setting(name), written), type, written, f"The value set for `{name}`"
             )
         value = coordinates(type, name, is_param=True)
         older = {symbol for param in self.module.params.values() for symbol in param.symbols}
         symbols = tuple(symbol for symbol in symbols_in(*leaves(value)) if symbol not in older)
-        self.module.params.setdefault(name, Param(name, type, value, symbols))
+        self.module.params[name] = Param(name, type, value, symbols)
         self.typed[value] = type
         return value
 
     def _item_name(self, node: Syntax) -> str:
         name = node.children[0]
         earlier = self.module.evals if node.kind == "eval" else self.module.assertions
+        if f"{node.kind} {name.text}" in self.module.replaceable:
+            self.module.replaceable.remove(f"{node.kind} {name.text}")
+            del earlier[name.text]
         if name.text in earlier:
             raise self.error(
                 name, f"There is already {'an eval' if node.kind == 'eval' else 'a claim'} named `{name.text}`."
