@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -35,7 +36,14 @@ class Column:
 
     @staticmethod
     def of_numerals(numerals: Sequence[str], name: str = "data") -> Column:
-        return Column.of(map(exact_number, numerals), name)
+        text = " ".join(numerals)
+        if not numerals or re.search(r"[^-+.0-9 ]|[0-9]{41}", text):
+            return Column.of(map(exact_number, numerals), name)
+        places = max(len(numeral.partition(".")[2]) for numeral in numerals)
+        parts = (numeral.partition(".") for numeral in numerals)
+        scaled = [int(whole + decimals.ljust(places, "0")) for whole, _, decimals in parts]
+        common = math.gcd(10**places, *scaled)
+        return Column(scaled if common == 1 else [top // common for top in scaled], 10**places // common, name)
 
     def __len__(self) -> int:
         return len(self.numerators)
