@@ -9,10 +9,10 @@ from typing import Any
 from giry.api.diagrams import Diagram
 from giry.api.extras import extra
 from giry.api.model import Model, parse
+from giry.core.boxes import Abstract, Primitive
 from giry.core.diagram import Copy, Permute
 from giry.core.errors import GiryError
 from giry.core.printing import RESERVED
-from giry.structure.normal import generator
 
 
 def to_discopy(diagram: Diagram) -> Any:
@@ -47,7 +47,8 @@ def to_discopy(diagram: Diagram) -> Any:
         else:
             # DisCoPy knows a box by its name, so different boxes with one label are told apart by primes.
             namesakes = labelled.setdefault(op.label, {})
-            primes = namesakes.setdefault(generator(op), len(namesakes))
+            identity = op.signature if isinstance(op, Abstract) else op.program.key if isinstance(op, Primitive) else op
+            primes = namesakes.setdefault(identity, len(namesakes))
             place(markov.Box(op.label + "'" * primes, ty(arriving), ty(made)), offset, made)
     gather(outputs, 0)
     return markov.Id(ty(inputs)).then(*layers)

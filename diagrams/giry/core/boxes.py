@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from giry.core import limits
 from giry.core.builder import Builder
 from giry.core.diagram import Diagram, Op, check_size
-from giry.core.errors import GiryError, Span
+from giry.core.errors import Span
 from giry.core.expr import Constant, Expr, Symbol
 from giry.core.membership import coordinates
 from giry.core.printing import show
@@ -167,8 +167,7 @@ def frame(
 
 def loop(body: Diagram, count: int, index: Symbol | None = None, label: str = "") -> Loop:
     """A loop that carries no wire is never unrolled, so it may be much longer."""
-    if not body.cod and count > limits.ROWS:
-        raise GiryError(f"This is too large: {count:,} rounds, and the limit is {limits.ROWS:,}.")
+    limits.at_most(limits.ROWS, count, "rounds")
     size = max(body.size, 1) * (count if body.cod else 1)
     check_size(size)
     return Loop(

@@ -10,7 +10,7 @@ from itertools import pairwise
 
 from giry.core import combinators as make
 from giry.core.diagram import Diagram
-from giry.core.errors import GiryError, Span
+from giry.core.errors import Mismatch, Span
 from giry.core.expr import Symbol
 from giry.core.membership import join, same_type
 from giry.core.program import Kind
@@ -33,7 +33,7 @@ class Equation:
 
 def equation(left: Diagram, right: Diagram, by: Reasons = None) -> Equation:
     """Bare wires take their types from the other side, and are otherwise abstract."""
-    mismatch = GiryError(f"The sides of this claim differ in type: `{left.shape}` and `{right.shape}`.")
+    mismatch = Mismatch(f"The sides of this claim differ in type: `{left.shape}` and `{right.shape}`.")
     if len(left.dom) != len(right.dom) or len(left.cod) != len(right.cod):
         raise mismatch
     if ANY in left.dom or ANY in right.dom:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from giry.core.boxes import Frame, frame, loop
 from giry.core.diagram import Diagram, Op, Permute, Wiring, check_size, copier
-from giry.core.errors import GiryError, Span
+from giry.core.errors import GiryError, Mismatch, Span
 from giry.core.types import ANY, Type, show_wires
 from giry.core.values import Value
 
@@ -97,15 +98,11 @@ def parallel(*factors: Diagram, spans: Sequence[Span | None] = ()) -> Diagram:
 def fork(*branches: Diagram, spans: Sequence[Span | None] = ()) -> Diagram:
     """`<f, g, …>`"""
     width = len(branches[0].dom)
-    copies = copy(width, len(branches))
-    try:
+    with suppress(Mismatch):
         if all(len(branch.dom) == width for branch in branches):
-            return sequence(copies, parallel(*branches, spans=spans))
-    except GiryError as error:
-        if "do not match" not in error.message:
-            raise
+            return sequence(copy(width, len(branches)), parallel(*branches, spans=spans))
     shapes = " and ".join(dict.fromkeys(f"`{show_wires(branch.dom)}`" for branch in branches))
-    raise GiryError(f"These all get copies of the same inputs, but they take {shapes}.")
+    raise Mismatch(f"These all get copies of the same inputs, but they take {shapes}.")
 
 
 def keeping(f: Diagram, *readers: Diagram) -> Diagram:

@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from giry.core import limits
-from giry.core.errors import GiryError, Span
+from giry.core.errors import Mismatch, Span
 from giry.core.expr import Symbol
 from giry.core.membership import contains, meet
 from giry.core.program import Kind, Signature
@@ -191,8 +191,7 @@ class _Level(NamedTuple):
 
 
 def check_size(boxes: int) -> None:
-    if boxes > limits.BOXES:
-        raise GiryError(f"This is too large: {boxes:,} boxes after unrolling, and the limit is {limits.BOXES:,}.")
+    limits.at_most(limits.BOXES, boxes, "boxes after unrolling")
 
 
 class Wiring:
@@ -218,7 +217,7 @@ class Wiring:
         if len(wires) != len(op.dom) or not all(map(self._accepts, op.dom, given)):
             arriving, taken = show_wires([self.type(wire) for wire in wires]), show_wires(op.dom)
             taker = f"`{op.label}`" if op.label else "the next part"
-            raise GiryError(f"The wires do not match: `{arriving}` arrives, but {taker} takes `{taken}`.", span)
+            raise Mismatch(f"The wires do not match: `{arriving}` arrives, but {taker} takes `{taken}`.", span)
         return self.add_unchecked(op, wires, offset, span, name)
 
     def add_unchecked(

@@ -64,6 +64,7 @@ class GiryError(Exception):
         return self
 
     def each(self) -> Sequence[GiryError]:
+        """The independent errors that this stands for."""
         return [self]
 
     def __str__(self) -> str:
@@ -84,6 +85,14 @@ class ErrorList(GiryError):
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.errors))
+
+
+class Mismatch(GiryError):
+    """Wires that should meet differ in number or type."""
+
+
+class TooLarge(GiryError):
+    """Input past one of the limits."""
 
 
 class Undefined(GiryError):

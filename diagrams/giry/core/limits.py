@@ -9,7 +9,10 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from time import monotonic
 
+from giry.core.errors import TooLarge
+
 FILE_BYTES = 200_000_000
+SOURCE_BYTES = 20_000_000
 NESTING = 500
 IMPORT_DEPTH = 30
 BOXES = 2_000_000
@@ -18,9 +21,16 @@ NUMBER_DIGITS = 300_000
 NUMBER_BITS = int(NUMBER_DIGITS * math.log2(10))
 ENTRIES = 1_000_000
 MATRIX_SIZE = 12
+INLINED_OPERATIONS = 50_000
 DEFAULT_SECONDS = 20.0
 
 _deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
+
+
+def at_most(limit: int, count: int, what: str) -> None:
+    if count > limit:
+        shown = f"{count:,}" if count < 10**18 else "more than 10^18"
+        raise TooLarge(f"This is too large: it has {shown} {what}, and the limit is {limit:,}.")
 
 
 class OutOfTime(Exception):

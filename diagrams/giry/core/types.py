@@ -23,6 +23,12 @@ class Type:
     def spelled_out(self) -> str:
         return "any"
 
+    @cached_property
+    def entries(self) -> int:
+        """How many scalars a value has."""
+        items = item_types(self)
+        return 1 if items is None else sum(item.entries for item in items)
+
     def __str__(self) -> str:
         return self.alias or self.spelled_out()
 

@@ -72,7 +72,8 @@ class Analysis:
             case Wires(types):
                 return f"type {name} = {types[0].spelled_out() if len(types) == 1 else show_wires(types)}"
             case Family(_, parameters):
-                return f"{name}({', '.join(f'{key}: {type}' if not callable(type) else key for key, type in parameters.items())})"
+                typed = (key if callable(type) else f"{key}: {type}" for key, type in parameters.items())
+                return f"{name}({', '.join(typed)})"
             case BuiltIn():
                 return f"{name}({BUILTINS[name][0]})" if name in BUILTINS else f"{name} (built in)"
             case Rows(count):

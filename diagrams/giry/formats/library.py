@@ -25,10 +25,13 @@ class Library:
         self.folder = folder or Path()
         self.inspector = Inspector()
         self.loaded: dict[Path, Module] = {}
+        self.columns: dict[tuple[Path, str | int | None], Rows] = {}
         self.loading: list[Path] = []
 
     def load(self, source: Source, settings: Mapping[str, Setting], earlier: Module | None = None) -> Module:
         self.settings = settings  # They hold in imported files too.
+        if earlier:  # Files may have changed since a notebook's last cell.
+            self.columns.clear()
         with self.reading(source):
             module = earlier.continued(source, settings) if earlier else Module(source, settings)
             return elaborate(module, self, self.inspector if self.inspects else None)
@@ -66,4 +69,6 @@ class Library:
     def column(self, path: str, source: Source, heading: str | int | None) -> Rows:
         from giry.formats.data import read_column
 
-        return read_column(self._beside(source, path), heading)
+        if (key := (self._beside(source, path), heading)) not in self.columns:
+            self.columns[key] = read_column(*key)
+        return self.columns[key]

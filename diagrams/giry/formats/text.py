@@ -30,14 +30,14 @@ def time_stamp(path: Path) -> int | None:
     return path.stat().st_mtime_ns if path.exists() else None
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path, limit: int = limits.FILE_BYTES) -> bytes:
     try:
         if (read := _reads.get()) is not None:
             read[path.resolve()] = time_stamp(path)
         if not path.is_file():
             raise GiryError(f"`{path}` is {'not a file' if path.exists() else 'missing'}.")
-        if path.stat().st_size > limits.FILE_BYTES:
-            raise GiryError(f"`{path}` is too large: the limit is {limits.FILE_BYTES:,} bytes.")
+        if path.stat().st_size > limit:
+            raise GiryError(f"`{path}` is too large: the limit is {limit:,} bytes.")
         return path.read_bytes()
     except (OSError, ValueError) as problem:
         raise GiryError(f"`{path}` cannot be read: {getattr(problem, 'strerror', problem)}.") from None
@@ -47,8 +47,8 @@ def source_of(name: str, text: str) -> Source:
     return Source(name, text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
 
 
-def read_source(path: Path) -> Source:
-    data = read_bytes(path)
+def read_source(path: Path, limit: int = limits.SOURCE_BYTES) -> Source:
+    data = read_bytes(path, limit)
     try:
         return source_of(str(path), data.decode("utf-8"))
     except UnicodeDecodeError as problem:

@@ -10,7 +10,7 @@ from giry.core.boxes import LONGEST_LABEL, abstract, observation, point, primiti
 from giry.core.builder import Builder, required
 from giry.core.diagram import Diagram
 from giry.core.errors import nearest
-from giry.core.expr import FALSE, Expr, Label, fold, num, rebuild
+from giry.core.expr import FALSE, Expr, Label, fold, num, rebuild, subterms, symbols_in
 from giry.core.families import Family, family_law
 from giry.core.membership import coordinates
 from giry.core.printing import show
@@ -123,8 +123,10 @@ def apply_diagram(context: Context, callee: Diagram | Function, node: Syntax, gi
         builder = Builder()
         outputs = run(builder, diagram, [map_leaves(builder.defined, value) for value in values if value is not None])
         results = _as_values(context, builder.finish(outputs=outputs), {})
+        operations = sum(len(node.args) > 0 for node in subterms(*leaves(results)))
+        limits.at_most(limits.INLINED_OPERATIONS, operations, "operations once its functions are written out")
         for result, type in zip(results, diagram.cod):
-            if isinstance(result, tuple):
+            if isinstance(result, tuple) and symbols_in(*leaves(result)):
                 context.typed.setdefault(result, type)
         return results[0] if len(results) == 1 else results
     if not given:

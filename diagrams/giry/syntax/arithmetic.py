@@ -121,6 +121,8 @@ def _transpose(value: Value) -> Matrix:
 
 def matrix_product(left: Value, right: Value) -> Value:
     if _is_matrix(left):
+        products = len(values.leaves(left)) * (len(_matrix(right)[0]) if _is_matrix(right) else 1)
+        limits.at_most(limits.ENTRIES, products, "products")
         return tuple(matrix_product(row, right) for row in _matrix(left))
     return tuple(_dot(left, column) for column in _transpose(right)) if _is_matrix(right) else _dot(left, right)
 
@@ -167,6 +169,12 @@ def _onehot(span: Span, index: Value, size: Value) -> Value:
     return required(member(i, positions), fault, tuple(eq(i, k) for k in range(int(n.value))))
 
 
+def _outer(_: Span, left: Value, right: Value) -> Value:
+    xs, ys = _vector(left), _vector(right)
+    limits.at_most(limits.ENTRIES, len(xs) * len(ys), "entries in one value")
+    return tuple(tuple(x * y for y in ys) for x in xs)
+
+
 def _inverse(span: Span, value: Value) -> Value:
     matrix = _square(value)
     return required(
@@ -209,7 +217,7 @@ FUNCTIONS: dict[str, tuple[int | None, Callable[..., Value]]] = {
     "max": (None, _extreme("max")),
     "onehot": (2, _onehot),
     "dot": (2, lambda _, left, right: _dot(left, right)),
-    "outer": (2, lambda _, left, right: tuple(tuple(x * y for y in _vector(right)) for x in _vector(left))),
+    "outer": (2, _outer),
     "transpose": (1, lambda _, matrix: _transpose(matrix)),
     "inv": (1, _inverse),
     "det": (1, lambda _, matrix: values.determinant(_square(matrix))),

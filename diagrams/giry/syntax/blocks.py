@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import itertools
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Mapping, Sequence
 
 from giry.core import combinators as make
 from giry.core.boxes import loop, primitive
 from giry.core.builder import Builder
 from giry.core.diagram import Diagram, check_size
-from giry.core.errors import GiryError
+from giry.core.errors import GiryError, TooLarge
 from giry.core.expr import Expr, Num, le, num, substitute, symbols_in
 from giry.core.membership import contains, coordinates, join, list_values
 from giry.core.program import Kind
@@ -20,7 +20,7 @@ from giry.syntax.application import is_predicate, short_label
 from giry.syntax.builtins import row_counter, rows_of
 from giry.syntax.canvas import Canvas
 from giry.syntax.context import Context
-from giry.syntax.terms import Rows, Term, is_value
+from giry.syntax.terms import Rows, Term, Unavailable, is_value
 from giry.syntax.tree import Syntax
 from giry.syntax.typeforms import name_parts
 
@@ -28,13 +28,15 @@ _SMALL_IMAGE = 64
 
 
 class _OutlivesLoop(Exception):
-    """Stands for a name that is bound only inside a folded loop. Reading it asks for that loop's last round."""
+    """A name was read that is bound only inside this folded loop, whose last round must then be written out."""
 
 
 def compile_block(
     context: Context, node: Syntax, dom: Sequence[Type], inputs: Sequence[Value], arguments: Mapping[str, Term]
 ) -> Diagram:
-    outer = context.scope
+    # `do` compiles the block again later, when further names may hide built-ins.
+    mentioned = {part.text for part in node.walk()}
+    outer = ChainMap({name: context.scope[name] for name in mentioned if name in context.scope})
 
     def build(
         settings: Mapping[str, Value], last: Mapping[str, int] | None, peeled: set[Syntax]
@@ -75,6 +77,7 @@ class _Block:
         self.context, self.canvas, self.scope = context, canvas, scope
         self.peeled, self.settings, self.last = peeled, settings, last
         self.bindings: Counter[str] = Counter()
+        self.rounds = 1  # how often the present statement stands in the program once loops are written out
 
     def compile(self, node: Syntax) -> Diagram:
         *statements, ending = node.children
@@ -193,13 +196,15 @@ class _Block:
         written_out = self.settings.keys() & _bound_in(node)
         if not isinstance(rows, Rows) or folded < 2 or written_out or not self._fold(node, rows, folded):
             folded = 0
-        check_size((count - folded) * max(len(body), 1))
+        outer, self.rounds = self.rounds, self.rounds * (count - folded)
+        check_size(self.rounds * max(len(body), 1))
         for row in range(max(0, folded - 1), count):
             self._name_row(pattern, rows.at(num(row)) if isinstance(rows, Rows) else rows[row])
             if row >= folded:
                 self.run(body)
             elif rebound := {name.text for name in pattern.walk()} & _bound_in(node):
-                self.scope.update(dict.fromkeys(rebound, _OutlivesLoop(node)))
+                self.scope.update(dict.fromkeys(rebound, Unavailable(_OutlivesLoop(node))))
+        self.rounds = outer
 
     def _name_row(self, pattern: Syntax, row: Value) -> None:
         named: dict[str, Term] = {}
@@ -224,12 +229,17 @@ class _Block:
                 context, [*types, *map(canvas.wiring.type, read)], [*inputs, *(canvas.carried[w] for w in read)]
             )
             block = _Block(context, inner, dict(zip(carried, inputs)), self.peeled, {}, {})
+            # Reading one of these before the body binds it would need the value from the round before.
+            block.scope.update({name: Unavailable(GiryError(name)) for name in bound - set(carried)})
+            block.rounds = self.rounds * (count if carried else 1)
             try:
                 with context.within(block.scope):
                     block._name_row(pattern, rows.at(row))
                     block.run(body)
                     results = [inner.wire(context.as_value(block.scope[name], node)) for name in carried]
                     round = inner.wiring.finish(results, carried)
+            except TooLarge:
+                raise
             except GiryError:
                 return False
             if all(map(contains, types, round.cod)):
@@ -243,7 +253,7 @@ class _Block:
         title = f"{context.text(pattern)} ∈ {short_label(context, node.children[1], 'data')}"
         wires = [*(canvas.wire(values[name]) for name in carried), *read]
         outputs = canvas.wiring.add_unchecked(loop(round, count, row, title), wires, None, context.span(node))
-        self.scope.update(dict.fromkeys(bound - set(carried), _OutlivesLoop(node)))  # type: ignore[arg-type]
+        self.scope.update(dict.fromkeys(bound - set(carried), Unavailable(_OutlivesLoop(node))))
         self.scope.update({name: canvas.read(wire, name) for name, wire in zip(carried, outputs)})
         return True
 

@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from giry.core.errors import GiryError, Source, Span
+from giry.core.limits import NESTING
+
+TOO_DEEP = f"This is nested too deeply: the limit is {NESTING} levels."
 
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789")
 _PUNCTUATION = [")", "]", "}", ">", ",", ":", "=", "~", "{", "then", "else", "in", "surely"]

@@ -113,6 +113,7 @@ class Context(ABC):
         self.source = source
         self.files = files
         self.scope: ChainMap[str, Term] = ChainMap(module.names)
+        self.composable: Syntax | None = None  # the last `f * g` that could have been meant as `f ; g`
         self.typed: dict[Value, Type] = {}  # whole wires and params, whose types say more than their leaves do
         self.typed.update((param.value, param.type) for param in module.params.values())
 

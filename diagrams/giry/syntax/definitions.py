@@ -9,6 +9,7 @@ from giry.core import combinators as make
 from giry.core.boxes import abstract, defined, primitive
 from giry.core.builder import Builder
 from giry.core.diagram import Diagram
+from giry.core.errors import Mismatch
 from giry.core.expr import le
 from giry.core.membership import coordinates
 from giry.core.program import Kind, Signature
@@ -106,8 +107,15 @@ def _body(context: Context, node: Syntax, sort: str, signature: Signature, argum
             )
         canvas = Canvas(context, arguments.dom, arguments.inputs)
         results = value if isinstance(value, tuple) and count != 1 else (value,)
+        entries = node.ungrouped().children
+        written = entries if node.ungrouped().kind in ("tuple", "list") and count != 1 else [node] * count
         coerced = map(context.coerced, results, signature.cod)
-        return canvas.wiring.finish([canvas.wire(result, span=context.span(node)) for result in coerced])
+        return canvas.wiring.finish(
+            [
+                canvas.wire(result, span=context.span(node), text=context.text(entry))
+                for result, entry in zip(coerced, written)
+            ]
+        )
     if is_value(term) and signature.cod:
         advice = f"Write a ket, `|{context.text(node)[:30]}>`, or declare a `fun`."
         raise context.error(node, f"A {sort} gives a state, but this is a value. {advice}")
@@ -138,7 +146,9 @@ def _is_abstract(type: Type) -> bool:
 def _fitted(context: Context, name: Syntax, node: Syntax, signature: Signature, body: Diagram) -> Diagram:
     """The body on the declared inputs. Its results are checked by value when it is lowered."""
     declared = f"{show_wires(signature.dom)} -> {show_wires(signature.cod)}"
-    mismatch = context.error(node, f"`{name.text}` is declared as `{declared}`, but its body is `{body.shape}`.")
+    mismatch = Mismatch(
+        f"`{name.text}` is declared as `{declared}`, but its body is `{body.shape}`.", context.span(node)
+    )
     if len(body.dom) != len(signature.dom) or len(body.cod) != len(signature.cod):
         raise mismatch
     if body.dom != signature.dom:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from giry.core import combinators as make
+from giry.core import limits
 from giry.core.columns import Column, exact_number
 from giry.core.diagram import Diagram
 from giry.core.errors import GiryError, nearest
@@ -21,7 +22,7 @@ from giry.syntax.arithmetic import FUNCTIONS, element, matrix_product, operate
 from giry.syntax.builtins import BUILTINS, STRUCTURE, dagger, sequence_of, typed
 from giry.syntax.complaints import AMBIGUOUS_ARROWS
 from giry.syntax.context import Consequence, Context, same_sort
-from giry.syntax.terms import BuiltIn, Function, Hint, Rows, Scaled, Term, describe, is_value
+from giry.syntax.terms import BuiltIn, Function, Hint, Rows, Scaled, Term, Unavailable, describe, is_value
 from giry.syntax.tree import Syntax
 
 BUILT_IN_NAMES: dict[str, Term] = {
@@ -72,8 +73,8 @@ class Elaborator(Context):
     def _look_up(self, node: Syntax) -> Term:
         name = node.text
         if (found := self.scope.get(name)) is not None:
-            if isinstance(found, Exception):  # A block has put off binding this name; see `blocks`.
-                raise found
+            if isinstance(found, Unavailable):
+                raise found.problem
             return found
         if name in self.module.broken:
             raise Consequence(name)
@@ -107,7 +108,12 @@ class Elaborator(Context):
         return self.term(node.children[0], hint)
 
     def _tuple(self, node: Syntax, _: Hint) -> Term:
-        return tuple(self.value(item) for item in node.children)
+        items, entries = [], 0
+        for child in node.children:
+            items.append(self.value(child))
+            entries += max(1, len(leaves(items[-1])))
+            limits.at_most(limits.ENTRIES, entries, "entries or more in one value")
+        return tuple(items)
 
     _list = _tuple
 
@@ -196,6 +202,8 @@ class Elaborator(Context):
             operator = "TIMES"
         if not factors:
             return weight
+        if len(factors) == 2 and any(f.cod and f.cod == g.dom for f, g in (factors, factors[::-1])):
+            self.composable = node
         diagram = factors[0] if len(factors) == 1 else make.parallel(*factors, spans=self.spans(places))
         return diagram if weight is ONE else Scaled(self.as_number(weight, node), diagram)
 

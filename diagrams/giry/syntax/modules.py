@@ -12,7 +12,7 @@ from giry.core.builder import split_requirements
 from giry.core.claims import Assertion, Equal, Not, Param
 from giry.core.combinators import single
 from giry.core.diagram import Diagram
-from giry.core.errors import GiryError, Source
+from giry.core.errors import GiryError, Mismatch, Source, TooLarge
 from giry.core.expr import FALSE, symbols_in
 from giry.core.membership import coordinates
 from giry.core.ranges import is_numeric
@@ -20,6 +20,7 @@ from giry.core.types import Finite, Space
 from giry.core.values import leaves
 from giry.syntax import claimforms, definitions, typeforms
 from giry.syntax.canvas import closed
+from giry.syntax.complaints import TOO_DEEP
 from giry.syntax.context import Consequence, Declaration, Evaluation, Files, Module
 from giry.syntax.expressions import Elaborator
 from giry.syntax.parser import parse_expression, parse_file
@@ -80,7 +81,11 @@ class _Declarations(Elaborator):
             if name is not None:
                 keyword = node.children[0].children[0].text if node.children[0].kind == "sort" else node.kind
                 module.declarations.append(Declaration(keyword, name.text, self.span(node)))
-        except GiryError as error:
+        except (GiryError, RecursionError) as problem:
+            # Declarations can nest tuples and types more deeply than brackets may.
+            error = problem if isinstance(problem, GiryError) else TooLarge(TOO_DEEP)
+            if isinstance(error, Mismatch) and self.composable and self.composable.start >= node.start:
+                error.message += " `*` puts diagrams side by side, and `;` runs one after the other."
             if not isinstance(error, Consequence):
                 module.errors += error.at(self.span(name or node)).each()
             if name is not None and (is_item or name.text not in module.names):

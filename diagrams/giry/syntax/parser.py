@@ -14,7 +14,7 @@ import platformdirs
 from giry.core import limits
 from giry.core.errors import ErrorList, GiryError, Source, Span
 from giry.core.printing import RESERVED
-from giry.syntax.complaints import explain
+from giry.syntax.complaints import TOO_DEEP, explain
 from giry.syntax.tree import Syntax
 
 _WORDS = {"NAME", "NUMBER", "STRING", "NUMBERS", "TYPED", "BOX", "STATE", "PRED", "FUN", "DENSITY", "PROPORTIONAL"}
@@ -23,6 +23,7 @@ _RULES_WITH_OPERATORS = {"sequence", "sum", "product"}
 _RULES_NAMING_ITEMS = {"check", "assume", "eval", "by"}  # these have names of their own, reserved words too
 _NEXT_DECLARATION = re.compile(r"^[ \t]*(?:type|let|param|box|state|pred|fun|diagram|import|assume|check|eval)\b", re.M)
 _MOST_ERRORS = 20
+_DEEPEST_STACK = 10 * limits.NESTING  # so that a million open brackets are refused before they are all read
 
 
 class _Refusal(Exception):
@@ -68,7 +69,7 @@ class _TreeBuilder:
         ]
         depth = 1 + max([child.depth for child in children if child is not None], default=0)
         if depth > limits.NESTING:
-            raise _Refusal(f"This is nested too deeply: the limit is {limits.NESTING} levels.", start, start + 1)
+            raise _Refusal(TOO_DEEP, start, start + 1)
         return Syntax(str(rule), children, start, end, "", depth)
 
 
@@ -96,15 +97,21 @@ def _lark() -> lark.Lark:
 
 def _parse_from(source: Source, position: int, start: str) -> Syntax:
     try:
-        tree: Any = _lark().parse(lark.TextSlice(source.text, position, len(source.text)), start=start)
+        parser = _lark().parse_interactive(lark.TextSlice(source.text, position, len(source.text)), start=start)
+        state, token = parser.parser_state, None
+        for token in parser.lexer_thread.lex(state):
+            state.feed_token(token)
+            if len(state.state_stack) > _DEEPEST_STACK:
+                raise _Refusal(TOO_DEEP, token.start_pos, token.end_pos)
+        tree = parser.feed_eof(token)
     except _Refusal as refusal:
         raise GiryError(refusal.args[0], Span(source, *refusal.args[1:])) from None
     except lark.UnexpectedCharacters as problem:
         raise explain(source, problem.pos_in_stream or 0, 1, set(), []) from None
     except lark.UnexpectedToken as problem:
-        token, state = problem.token, problem.interactive_parser.parser_state
+        token = problem.token
         opened = [part.type for part in state.value_stack if isinstance(part, lark.Token)]
-        expected = {_spelling(name) for name in problem.accepts or problem.expected}
+        expected = {_spelling(name) for name in parser.choices() if name.isupper()}
         if token.type == "$END":
             raise explain(source, token.end_pos or position, 0, expected, opened) from None
         raise explain(source, token.start_pos or 0, len(token), expected, opened) from None

@@ -9,7 +9,6 @@ from typing import TypeAlias
 from giry.core import limits
 from giry.core.columns import Column
 from giry.core.diagram import Diagram
-from giry.core.errors import GiryError
 from giry.core.expr import Expr, Label, Num, apply, case, label, num
 from giry.core.families import Family
 from giry.core.types import Type
@@ -50,10 +49,7 @@ class Rows:
         return Rows(len(values), lambda row: with_leaves(values[0], leaves(tuple(c.at(row) for c in columns))))
 
     def listed(self) -> tuple[Value, ...]:
-        if self.count > limits.ENTRIES:
-            raise GiryError(
-                f"This is too large for one value: {self.count:,} entries, and the limit is {limits.ENTRIES:,}."
-            )
+        limits.at_most(limits.ENTRIES, self.count, "entries in one value")
         return tuple(self.at(num(row)) for row in range(self.count))
 
 
@@ -84,7 +80,14 @@ class Wires:
     types: tuple[Type, ...]
 
 
-Term: TypeAlias = "Value | Rows | Diagram | Function | Scaled | Family | BuiltIn | Wires"
+@dataclass(frozen=True)
+class Unavailable:
+    """A name in a block that cannot be read while a loop is folded. Reading it raises `problem`."""
+
+    problem: Exception
+
+
+Term: TypeAlias = "Value | Rows | Diagram | Function | Scaled | Family | BuiltIn | Wires | Unavailable"
 Hint: TypeAlias = Sequence[Type] | None
 """The types of the wires that will arrive, where known. They give `Dirichlet` its size and `is(1)` its type."""
 

@@ -27,9 +27,13 @@ _USAGE = {
 def wires(context: Context, node: Syntax) -> tuple[Type, ...]:
     node = node.ungrouped()
     if node.kind in ("wires", "product"):
-        return tuple(type for part in node.children if part.kind != "TIMES" for type in wires(context, part))
+        groups = [wires(context, part) for part in node.children if part.kind != "TIMES"]
+        limits.at_most(limits.ENTRIES, sum(map(len, groups)), "wires")
+        return tuple(type for group in groups for type in group)
     if node.kind != "NAME":
-        return (_compound(context, node),)
+        type = _compound(context, node)
+        limits.at_most(limits.ENTRIES, type.entries, "entries in one value")
+        return (type,)
     declared = context.module.names.get(node.text)
     if isinstance(declared, Wires):
         return declared.types
