@@ -54,6 +54,10 @@ def normalised(table: Weights) -> tuple[list[float], float]:
     return [entry / total for entry in entries], math.log(total) + shift * _LN2
 
 
+def sliced(table: Weights, at: tuple[int | slice, ...]) -> Weights:
+    return table[0][(*at, ...)], table[1], table[2]
+
+
 def stacked(tables: Sequence[Weights]) -> Weights:
     """Tables of one shape, along a new first axis."""
     shifts = np.array([table[1] for table in tables]).reshape(-1, *[1] * tables[0][0].ndim)

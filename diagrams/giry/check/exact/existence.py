@@ -1,0 +1,128 @@
+"""Claims that something exists, on wholly finite types: a factorisation, or an update rule."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+
+from flint import fmpq
+
+from giry.check.verdicts import Outcome, Verdict, Witness
+from giry.core.claims import Conjugate, Sufficient
+from giry.core.diagram import Diagram
+from giry.core.errors import NotApplicable, Undefined
+from giry.core.expr import Expr
+from giry.core.limits import tick
+from giry.core.printing import show, show_ket
+from giry.core.program import Kind, Program
+from giry.core.values import Value, leaves, substitute_value
+from giry.semantics.finite.exactly import exact_rows
+from giry.semantics.finite.kets import show_case, show_point, show_state
+from giry.semantics.finite.numbers import shown
+from giry.semantics.finite.scope import assignments, is_listable
+from giry.semantics.finite.tables import Key, Rows
+from giry.structure.lowering import lower
+
+_Point = Mapping[Expr, Expr]
+
+
+class _Fails(Exception):
+    """Carries a refutation."""
+
+
+def decide(claim: Conjugate | Sufficient) -> Outcome:
+    (joint,) = claim.diagrams()
+    program = lower(joint)
+    if joint.kind > Kind.CHANNEL or not all(map(is_listable, [*program.params, *program.input_symbols])):
+        raise NotApplicable
+    try:
+        if isinstance(claim, Conjugate):
+            return _conjugate(claim, program)
+        for params in assignments(program.params, {}):
+            _sufficient(claim, program, params)
+    except _Fails as refutation:
+        return Outcome(Verdict.REFUTED, "exact", *refutation.args)
+    return Outcome(Verdict.PROVED, "exact", "Outcomes with the same statistic have proportional likelihoods.")
+
+
+def _tables(program: Program, params: _Point) -> list[tuple[_Point, Rows]]:
+    tables = []
+    for point in assignments(program.input_symbols, params):
+        try:
+            tables.append((point, exact_rows(program, point)))
+        except Undefined as error:
+            raise _Fails(error.message, Witness(show_point(program.params, program.inputs, point))) from None
+    return tables
+
+
+def _up_to_scale(rows: Mapping[Key, fmpq] | Mapping[int, fmpq]) -> Hashable:
+    total = sum(rows.values())
+    return frozenset((key, weight / total) for key, weight in rows.items())
+
+
+def _sufficient(claim: Sufficient, program: Program, params: _Point) -> None:
+    width, tables = len(claim.d.cod), _tables(program, params)
+    likelihoods: dict[Key, dict[int, fmpq]] = {}
+    for i, (_, rows) in enumerate(tables):
+        for key, weight in rows.items():
+            likelihoods.setdefault(key, {})[i] = weight
+    if len({key[:width] for key in likelihoods}) < len(likelihoods):
+        raise NotApplicable
+    first: dict[Key, Key] = {}
+    for key, own in likelihoods.items():
+        tick()
+        other = likelihoods[model := first.setdefault(key[width:], key)]
+        i = next(iter(other))
+        for j in own | other:
+            (a, b), (c, d) = ([column.get(k, fmpq(0)) for column in (other, own)] for k in (i, j))
+            if a * d != b * c:
+                places = [
+                    ", ".join(map(" = ".join, show_point(program.params, program.inputs, tables[k][0]).items()))
+                    for k in (i, j)
+                ]
+                at = (
+                    f"{show_ket(model[:width])} and {show_ket(key[:width])} have the probabilities {shown(a)} and "
+                    f"{shown(b)} with {places[0]}, but {shown(c)} and {shown(d)} with {places[1]}"
+                )
+                raise _Fails(
+                    "Two outcomes have the same statistic, but their likelihoods are not proportional.", Witness(at=at)
+                )
+
+
+def _conjugate(claim: Conjugate, program: Program) -> Outcome:
+    if program.params:
+        raise NotApplicable
+    width, tables = len(claim.c.cod), _tables(program, {})
+    members: dict[Hashable, tuple[Value, ...]] = {}
+    updates: list[tuple[_Point, tuple[Value, ...], Key, Rows]] = []
+    for point, rows in tables:
+        wires = tuple(substitute_value(wire, point) for wire in program.inputs)
+        prior: Rows = {}
+        posteriors: dict[Key, Rows] = {}
+        for key, weight in rows.items():
+            prior[key[:width]] = prior.get(key[:width], 0) + weight
+            posteriors.setdefault(key[width:], {})[key[:width]] = weight
+        members.setdefault(_up_to_scale(prior), wires)
+        updates += [(point, wires, seen, posterior) for seen, posterior in posteriors.items()]
+    rule: dict[tuple[Value, ...], str | None] = {}
+    for point, wires, seen, posterior in updates:
+        if (member := members.get(_up_to_scale(posterior))) is None:
+            total = sum(posterior.values())
+            rows = {tuple(leaves(key)): weight / total for key, weight in posterior.items()}
+            state = show_state(rows, program.outputs[:width], claim.c.cod)
+            witness = Witness(show_point([], program.inputs, point), f"seeing {show_ket(seen)} gives {state}")
+            raise _Fails("A posterior is not in the family of priors.", witness)
+        rule[*wires, *seen] = show(member[0]) if len(member) == 1 else f"({', '.join(map(show, member))})"
+    detail = "Every posterior is in the family of priors."
+    return Outcome(Verdict.PROVED, "exact", detail, rule=_source(claim.c, claim.d, rule) if claim.c.dom else None)
+
+
+def _source(prior: Diagram, model: Diagram, rule: Mapping[tuple[Value, ...], str | None]) -> str:
+    before, seen = _names("p", prior.dom), _names("y", model.cod)
+    arguments = ", ".join(f"{name}: {type}" for name, type in zip(before + seen, prior.dom + model.cod))
+    unchanged = before[0] if len(before) == 1 else f"({', '.join(before)})"
+    result = " * ".join(map(str, prior.dom))
+    return f"fun h({arguments}) -> {result} = {show_case(before + seen, rule, otherwise=unchanged)}"
+
+
+def _names(stem: str, wires: Sequence[object]) -> list[str]:
+    return [stem] if len(wires) == 1 else [f"{stem}{i + 1}" for i in range(len(wires))]

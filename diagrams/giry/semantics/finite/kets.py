@@ -1,0 +1,75 @@
+"""Tables as source text."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from giry.core.expr import Expr, Num, Symbol
+from giry.core.printing import show, show_ket
+from giry.core.types import Finite, Refined, Type, item_types
+from giry.core.values import Value, leaves, substitute_value, with_leaves
+from giry.semantics.finite.numbers import Number, shown
+from giry.semantics.finite.tables import Key, Rows
+
+
+def shaped(shapes: Sequence[Value], key: Key) -> tuple[Value, ...]:
+    """One value for each wire, from all of their leaves."""
+    values = with_leaves(tuple(shapes), leaves(key))
+    assert isinstance(values, tuple)
+    return values
+
+
+def ordering(types: Sequence[Type]) -> Callable[[Key], Any]:
+    """Sorts leaves in the order of their types."""
+    ranks: list[dict[Value, int]] = []
+    pending = list(reversed(types))
+    while pending:
+        type = pending.pop()
+        if (items := item_types(type)) is not None:
+            pending += reversed(items)
+        else:
+            base = type.base if isinstance(type, Refined) else type
+            ranks.append({value: i for i, value in enumerate(base.values)} if isinstance(base, Finite) else {})
+    return lambda key: [rank.get(x, x.value if isinstance(x, Num) else 0) for rank, x in zip(ranks, key)]
+
+
+def show_state(rows: Rows, shapes: Sequence[Value], types: Sequence[Type]) -> str:
+    """A sum of kets, or with no wires a number."""
+    if not rows:
+        return "0"
+    if not shapes:
+        return shown(rows[()])
+    terms = [_term(rows[key], show_ket(shaped(shapes, key))) for key in sorted(rows, key=ordering(types))]
+    return " + ".join(terms).replace(" + -", " - ")
+
+
+def _term(weight: Number, ket: str) -> str:
+    return ket if (text := shown(weight)) == "1" else text + ket
+
+
+def show_case(names: Sequence[str], rows: Mapping[tuple[Value, ...], str | None], otherwise: str | None = None) -> str:
+    """A `case` on the wires with these names. A row of None is undefined."""
+    patterns = [(_tupled([show(value) for value in key]), text) for key, text in rows.items()]
+    lines = [f"  {pattern}: {text}," if text else f"  # {pattern} is undefined" for pattern, text in patterns]
+    return "\n".join([f"case {_tupled(names)} {{", *lines, *([f"  _: {otherwise},"] if otherwise else []), "}"])
+
+
+def _tupled(texts: Sequence[str]) -> str:
+    return texts[0] if len(texts) == 1 else f"({', '.join(texts)})"
+
+
+def wire_name(wire: Value) -> str | None:
+    """The name that the symbols of a wire share, if they do."""
+    names = {leaf.name.partition("[")[0] for leaf in leaves(wire) if isinstance(leaf, Symbol) and not leaf.is_param}
+    return names.pop() if len(names) == 1 else None
+
+
+def show_point(params: Sequence[Symbol], wires: Sequence[Value], point: Mapping[Expr, Expr]) -> dict[str, str]:
+    """The values of params and inputs, under their names."""
+    named = [(param.name, param) for param in params]
+    entries: list[tuple[str, Value]] = list(named)
+    for wire in wires:
+        own = [(leaf.name, leaf) for leaf in leaves(wire) if isinstance(leaf, Symbol) and not leaf.is_param]
+        entries += [(name, wire)] if (name := wire_name(wire)) else own
+    return {name: show(substitute_value(value, point)) for name, value in entries}

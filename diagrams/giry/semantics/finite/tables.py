@@ -1,0 +1,122 @@
+"""Tables of weights, and factors, which put them on variables. One table serves many factors."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from flint import arb, fmpq
+
+from giry.core.values import Value
+from giry.semantics.contraction import sparse
+from giry.semantics.finite.numbers import Number
+from giry.semantics.finite.ratios import Ratio
+
+if TYPE_CHECKING:
+    from giry.semantics.contraction.floats import Weights
+    from giry.semantics.finite.laws import TableLaw
+
+Domain = tuple[Value, ...]
+Key = tuple[Value, ...]
+Rows = dict[Key, Number]
+
+
+class Table:
+    """`rows` has the weights that are not 0, under one value from each of the `axes`."""
+
+    def __init__(self, axes: Sequence[Domain], rows: Rows) -> None:
+        self.axes, self.rows, self.size = axes, rows, len(rows)
+
+    @staticmethod
+    def indicator(axes: Sequence[Domain], keys: Collection[Key]) -> Table:
+        return Table(axes, dict.fromkeys(keys, fmpq(1)))
+
+    @cached_property
+    def cells(self) -> int:
+        return math.prod(map(len, self.axes))
+
+    @cached_property
+    def support(self) -> Table:
+        return Table.indicator(self.axes, self.rows)
+
+    @cached_property
+    def signed(self) -> bool:
+        return not all(entry > 0 for entry in self.rows.values())
+
+    @cached_property
+    def has_params(self) -> bool:
+        return any(isinstance(entry, Ratio) for entry in self.rows.values())
+
+    @cached_property
+    def exact(self) -> sparse.Sparse:
+        return sparse.from_rows(self.rows)
+
+    @cached_property
+    def bits(self) -> int:
+        """How much longer a fraction grows by being multiplied with an entry."""
+        rows, common = self.exact
+        return max([common, *(abs(entry) for entry in rows.values() if isinstance(entry, int))]).bit_length() - 1
+
+    @cached_property
+    def balls(self) -> sparse.Sparse:
+        return {key: arb(entry) for key, entry in self.rows.items()}, 1
+
+    @cached_property
+    def dense(self) -> Weights:
+        import numpy as np
+
+        from giry.semantics.contraction import floats
+
+        places = [{value: i for i, value in enumerate(axis)} for axis in self.axes]
+        balls = list(map(arb, self.rows.values()))
+        top = max((ball.mid() for ball in balls), default=arb(1))
+        scaled = [float(ball / top) for ball in balls]
+        faint = min(scaled, default=1) < 1e-300
+        array = np.full([len(axis) for axis in self.axes], -np.inf if faint else 0.0)
+        for key, entry in zip(self.rows, [float((ball / top).log()) for ball in balls] if faint else scaled):
+            array[tuple(map(dict.__getitem__, places, key))] = entry
+        array, shift, depth = floats.from_logs(array) if faint else floats.from_array(array)
+        mantissa, exponent = top.man_exp()
+        length = mantissa.bit_length()
+        fraction = float(arb((mantissa, -length)))
+        scaled_array = array + math.log2(fraction) if depth == math.inf else array * fraction
+        return scaled_array, shift + int(exponent) + length, depth + 1
+
+
+class NetworkTable(Table):
+    """A table that comes as an array. Its exact rows are worked out only if they are needed."""
+
+    def __init__(self, axes: Sequence[Domain], law: TableLaw) -> None:
+        self.axes, self.law, self.size = axes, law, law.written.size
+        self.signed, self.has_params, self.support = False, False, self
+
+    @cached_property
+    def rows(self) -> Rows:  # type: ignore[override]
+        return {key: entry for key, entry in zip(itertools.product(*self.axes), self.law.entries) if entry}
+
+    @cached_property
+    def dense(self) -> Weights:
+        from giry.semantics.contraction import floats
+
+        return floats.from_array(self.law.written / self.law.written.sum(axis=-1, keepdims=True))
+
+
+class Factor(NamedTuple):
+    """If the factor `defines` its last variable, its sum over that is 1, so it matters only if that variable does."""
+
+    scope: tuple[int, ...]
+    table: Table
+    defines: bool = False
+
+
+def relevant(factors: Sequence[Factor], wanted: Collection[int]) -> list[Factor]:
+    """The factors without those that define a variable which nothing reads."""
+    read, kept = set(wanted), []
+    for factor in reversed(factors):
+        if not factor.defines or factor.scope[-1] in read:
+            read.update(factor.scope)
+            kept.append(factor)
+    return kept[::-1]

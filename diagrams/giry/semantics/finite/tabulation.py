@@ -1,0 +1,336 @@
+"""From a program to a product of factors, and the places where it might be undefined.
+
+A draw is a variable. Its values are all those that it has for some values of its arguments, whether or not these
+can occur together. So a table may have rows on which a statement fails, and they count only if they are reached.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from flint import fmpq
+
+from giry.core.errors import Declined
+from giry.core.expr import FALSE, Constant, Expr, Num, Symbol, eq, exp, fold, num, rebuild, substitute, symbols_in
+from giry.core.laws import Law
+from giry.core.limits import tick
+from giry.core.program import Draw, Fault, Let, Pin, Plate, Program, Require, Rescale, Statement, Sum, Weigh
+from giry.core.values import Value, leaves
+from giry.semantics.contraction.plan import TooLarge
+from giry.semantics.finite.laws import TableLaw
+from giry.semantics.finite.numbers import Number, Numbers, is_doubtful, is_zero, simplest
+from giry.semantics.finite.plates import distinct_rows
+from giry.semantics.finite.ratios import Ratio
+from giry.semantics.finite.scope import Unclear, assignments, count_of
+from giry.semantics.finite.sums import LONGEST_EXACT, listing, possible
+from giry.semantics.finite.tables import Factor, Key, Rows, Table, relevant
+from giry.semantics.finite.values import MOST_ROWS, Joint, Variables, Varying
+
+_MOST_OUTCOMES = 200_000
+_FEW_OUTCOMES = 1_000
+_MOST_PLATE_ROWS = 50_000
+_LONGEST_POWER = 20_000_000  # bits
+_CERTAIN: Rows = {(): fmpq(1)}
+
+
+class Failure(Expr):
+    """What a computation gives in place of a value. `cause` is `require`, `unclear`, or that of a `Rescale`."""
+
+    __slots__ = ("cause", "fault")
+
+    def __init__(self, cause: str, fault: Fault) -> None:
+        super().__init__("failure")
+        self.cause, self.fault = cause, fault
+
+    @property
+    def is_fault(self) -> bool:
+        """Whether it is a mistake, and not a division by a mass of 0 that just leaves the result undefined."""
+        return self.cause in ("require", "proportional")
+
+    @property
+    def is_missing_row(self) -> bool:
+        return self.cause in MISSING_ROWS
+
+
+MISSING_ROWS = ("dagger", "conditional")
+UNCLEAR = Failure("unclear", Fault("A weight or condition is beyond exact tables."))
+
+
+class Hazard(NamedTuple):
+    """The program fails if its first `after` factors reach a row of `where`."""
+
+    after: int
+    where: Factor
+    failure: Failure
+
+
+class Division(NamedTuple):
+    """After so many factors, the weight is divided by masses that depend on params, and so might be 0."""
+
+    after: int
+    scope: tuple[int, ...]
+    masses: Mapping[Key, Ratio]
+    cause: str
+
+
+@dataclass
+class Trace:
+    factors: list[Factor]
+    hazards: list[Hazard] = field(default_factory=list)
+    divisions: list[Division] = field(default_factory=list)
+    outputs: list[Varying] = field(default_factory=list)
+
+    def leading_to(self, hazard: Hazard) -> list[Factor]:
+        return [*self.factors[: hazard.after], hazard.where]
+
+    def failure_at(self, hazard: Hazard) -> Failure:
+        """A hazard that is reached for most values of real params may not be for all."""
+        tables = [factor.table for factor in relevant(self.leading_to(hazard), ())]
+        return UNCLEAR if any(table.has_params for table in tables) else hazard.failure
+
+
+class Tabulator:
+    """Tabulates programs at one choice of `params`, in which the real ones may stay as `indeterminates`.
+
+    What is then not known for all of their values gathers in `numbers.obligations` and `inner_divisions`.
+    """
+
+    def __init__(
+        self, params: Mapping[Expr, Expr] | None = None, indeterminates: Sequence[Symbol] = (), rounding: bool = False
+    ) -> None:
+        self.variables, self.numbers, self.rounding = Variables(), Numbers(indeterminates), rounding
+        self.params = params or {}
+        self.inner_divisions: list[Division] = []
+        self._plate_rows = 0
+        self._has_failed_values = False
+
+    def trace(self, program: Program, inputs: Mapping[Expr, Varying], factors: Sequence[Factor] = ()) -> Trace:
+        """The factors of a program, after those that give its inputs."""
+        trace, known, variables = Trace(list(factors)), dict(inputs), self.variables
+
+        def visit(node: Expr, args: Sequence[Varying]) -> Varying:
+            if not args and node.op != "mass":
+                return variables.constant(self.params.get(node, node))
+            joint = variables.joint(args, trace.factors)
+            return variables.mapped(joint, (node.op, node.data), lambda row: self._apply(node, row))
+
+        for statement in program.statements:
+            tick()
+            for part in _parts(statement):
+                args = [fold(arg, visit, known) for arg in part.args]
+                known.update(zip(part.symbols, self._add(trace, part, args)))
+        trace.outputs = [fold(leaf, visit, known) for leaf in leaves(program.outputs)]
+        for output in trace.outputs if self._has_failed_values else ():
+            self._tabulate(trace, "output", variables.joint([output], trace.factors), lambda _: _CERTAIN, 0, True)
+        return trace
+
+    def measure(self, program: Program, args: tuple[Expr, ...]) -> Rows | Failure:
+        """The weight of each result of a closed program."""
+
+        def run() -> Rows | Failure:
+            trace = self.trace(program, dict(zip(program.input_symbols, map(self.variables.constant, args))))
+            self.inner_divisions += trace.divisions
+            for hazard in trace.hazards:
+                if possible(self.variables, trace.leading_to(hazard), ()):
+                    return trace.failure_at(hazard)
+            rows = listing(self.variables, trace.factors, trace.outputs, self.rounding)
+            return {key: simplest(weight) for key, weight in rows.items()}
+
+        result: Rows | Failure = self.variables.shared((program, args), run)
+        return result
+
+    def _mass(self, program: Program, args: tuple[Expr, ...]) -> Number | Failure:
+        rows = self.measure(program, args)
+        return rows if isinstance(rows, Failure) else simplest(sum(rows.values(), fmpq(0)))
+
+    def _apply(self, node: Expr, args: tuple[Expr, ...]) -> Expr:
+        if self._has_failed_values:
+            lazy = node.op in ("if", "case", "and", "or") and isinstance(args[0], Constant)
+            if not lazy and (failure := _first_failure(args)):
+                return failure
+        if node.op != "mass":
+            return self.numbers.settled(rebuild(node, args))
+        mass = self._mass(node.data, args)
+        self._has_failed_values |= isinstance(mass, Failure)
+        return mass if isinstance(mass, Failure) else self.numbers.as_value(mass)
+
+    def _add(self, trace: Trace, statement: Statement, args: list[Varying]) -> Sequence[Varying]:
+        """Add the factors of a statement, and give the values of its symbols."""
+        variables = self.variables
+        if isinstance(statement, Let):
+            return [variables.compacted(args[0], trace.factors) if len(args[0].scope) > 1 else args[0]]
+        if isinstance(statement, Draw) and isinstance(law := statement.law, TableLaw):
+            return [self._draw_from_array(trace, law, args)]
+        joint, count = variables.joint(args, trace.factors), len(statement.symbols)
+        match statement:
+            case Draw(law=law):
+                return self._tabulate(trace, law, joint, lambda row: self._law(law, row), count, law.normalised)
+            case Sum(arms=arms, chosen=chosen, total=total):
+                return self._tabulate(trace, (arms, chosen), joint, lambda row: self._sum(statement, row), count, total)
+            case Weigh() | Pin():
+                return self._tabulate(trace, "weigh", joint, self._weight)
+            case Require(fault=fault):
+                return self._tabulate(trace, fault, joint, lambda row: self._required(row[0], fault), 0, True)
+            case Plate(body=body, count=rounds):
+                return self._tabulate(trace, (body, rounds), joint, lambda row: self._plate(body, rounds, row))
+        assert isinstance(statement, Rescale)
+        self._tabulate(trace, (statement.body, statement.fault), joint, lambda row: self._rescale(statement, row))
+        if self.numbers.indeterminates:
+            scope, table, _ = trace.factors[-1]
+            masses = {key: 1 / entry for key, entry in table.rows.items() if isinstance(entry, Ratio)}
+            trace.divisions += [Division(len(trace.factors) - 1, scope, masses, statement.cause)] * bool(masses)
+        return ()
+
+    def _tabulate(
+        self,
+        trace: Trace,
+        tag: Hashable,
+        joint: Joint,
+        outcomes: Callable[[tuple[Expr, ...]], Rows | Failure],
+        count: int = 0,
+        normalised: bool = False,
+    ) -> Sequence[Varying]:
+        """Add the table of the `outcomes` at each row of the arguments. An outcome has a value for each symbol."""
+        variables = self.variables
+        table, failures = variables.shared((tag, joint.key), lambda: self._table(joint, outcomes, count))
+        trace.hazards += [Hazard(len(trace.factors), Factor(joint.scope, bad), failure) for failure, bad in failures]
+        if not count:
+            trace.factors += [Factor(joint.scope, table)] * (not normalised)
+            return ()
+        variable = variables.new(table.axes[-1])
+        trace.factors.append(Factor((*joint.scope, variable), table, normalised))
+        return variables.entries_of(variable, count)
+
+    def _table(
+        self, joint: Joint, outcomes: Callable[[tuple[Expr, ...]], Rows | Failure], count: int
+    ) -> tuple[Table, list[tuple[Failure, Table]]]:
+        rows: Rows = {}
+        failed: dict[Failure, list[Key]] = {}
+        known: dict[tuple[Expr, ...], Rows | Failure] = {}
+        for key, args in zip(self.variables.keys(joint.scope), self.variables.rows(joint)):
+            tick()
+            if args not in known:
+                try:
+                    known[args] = (self._has_failed_values and _first_failure(args)) or outcomes(args)
+                except Unclear:
+                    known[args] = UNCLEAR
+            if isinstance(result := known[args], Failure):
+                failed.setdefault(result, []).append(key)
+            else:
+                rows.update({key + (own if count < 2 else (own,)): weight for own, weight in result.items()})
+                if len(rows) > MOST_ROWS:
+                    raise TooLarge(len(rows), MOST_ROWS)
+        axes = self.variables.axes(joint.scope)
+        # A draw with no outcome is never passed, so what follows may read any value from it.
+        nothing: Value = UNCLEAR if count < 2 else (UNCLEAR,) * count
+        drawn = [tuple(dict.fromkeys([key[-1] for key in rows])) or (nothing,)] if count else []
+        return Table([*axes, *drawn], rows), [(cause, Table.indicator(axes, keys)) for cause, keys in failed.items()]
+
+    def _draw_from_array(self, trace: Trace, law: TableLaw, args: Sequence[Varying]) -> Varying:
+        variables = self.variables
+        table = law.table
+        scope: list[int] = []
+        for arg, axis in zip(args, table.axes):
+            own = variables.variable_of(arg)
+            if own is None or own in scope or variables.domains[own] != axis:
+                own = variables.variable_for(arg, trace.factors, axis)
+            scope.append(own)
+        variable = variables.new(table.axes[-1])
+        trace.factors.append(Factor((*scope, variable), table, defines=True))
+        return variables.value_of(variable)
+
+    def _weight(self, args: tuple[Expr, ...]) -> Rows:
+        weight = self.numbers.weight(self.numbers.settled(eq(*args)) if len(args) == 2 else args[0])
+        return {} if is_zero(weight) else {(): weight}
+
+    def _required(self, condition: Expr, fault: Fault) -> Rows | Failure:
+        if condition is FALSE:
+            return self._failure("require", fault)
+        if not isinstance(condition, Constant):
+            if not self.numbers.indeterminates:
+                return UNCLEAR
+            self.numbers.obligations[condition] = None
+        return _CERTAIN
+
+    def _failure(self, cause: str, fault: Fault) -> Failure:
+        failure: Failure = self.variables.shared((cause, fault), lambda: Failure(cause, fault))
+        return failure
+
+    def _law(self, law: Law, args: tuple[Expr, ...]) -> Rows:
+        def listed() -> Rows:
+            given: dict[Expr, Expr] = dict(zip(law.inputs, args))
+            density = substitute(law.density, given)
+            if (outcomes := count_of(law.variates[0], given) if law.variates else 1) > _MOST_OUTCOMES:
+                raise _too_many(law)
+            rows, rough = {}, self.rounding and outcomes > _FEW_OUTCOMES and density.op == "mul"
+            for tried, point in enumerate(assignments(law.variates, given)):
+                if tried > _MOST_OUTCOMES:
+                    raise _too_many(law)
+                drawn: dict[Expr, Expr] = {variate: point[variate] for variate in law.variates}
+                weight = self.numbers.at(density, drawn) if rough else self.numbers.weight(substitute(density, drawn))
+                if not is_zero(weight):
+                    rows[tuple(drawn.values())] = weight
+            return rows
+
+        rows: Rows = self.variables.shared((law, args), listed)
+        return rows
+
+    def _sum(self, statement: Sum, args: tuple[Expr, ...]) -> Rows | Failure:
+        if statement.chosen:
+            return (
+                self.measure(statement.arms[int(index.value)], args[:-1])
+                if isinstance(index := args[-1], Num)
+                else UNCLEAR
+            )
+        totals: Rows = {}
+        for arm in statement.arms:
+            if isinstance(rows := self.measure(arm, args), Failure):
+                return rows
+            for key, weight in rows.items():
+                totals[key] = totals[key] + weight if key in totals else weight
+        return {key: simplest(weight) for key, weight in totals.items() if not is_zero(weight)}
+
+    def _plate(self, body: Program, count: int, args: tuple[Expr, ...]) -> Rows | Failure:
+        rows = self.variables.shared((body, count), lambda: distinct_rows(body, count, _MOST_PLATE_ROWS))
+        self._plate_rows += count if rows is None else len(rows)
+        if rows is None or self._plate_rows > _MOST_PLATE_ROWS:
+            raise Declined("There are too many different observations to weigh them one by one.")
+        powers = []
+        for row, repeats in rows:
+            if isinstance(mass := self._mass(body, (*args, num(row))), Failure):
+                return mass
+            if is_zero(mass):
+                return {}
+            powers.append((mass, repeats))
+        return {(): self.numbers.product(powers, LONGEST_EXACT if self.rounding else _LONGEST_POWER)}
+
+    def _rescale(self, statement: Rescale, args: tuple[Expr, ...]) -> Rows | Failure:
+        mass = self._mass(statement.body, args)
+        if isinstance(mass, Failure) or is_doubtful(mass):
+            return mass if isinstance(mass, Failure) else UNCLEAR
+        return self._failure(statement.cause, statement.fault) if is_zero(mass) else {(): 1 / mass}
+
+
+def _too_many(law: Law) -> Declined:
+    return Declined(f"`{law.name}` has too many outcomes to list: the limit is {_MOST_OUTCOMES:,}.")
+
+
+def _first_failure(values: Sequence[Expr]) -> Failure | None:
+    return next((value for value in values if isinstance(value, Failure)), None)
+
+
+def _parts(statement: Statement) -> Iterator[Statement]:
+    """A weight that multiplies terms over many variables, as one weight for each term."""
+    if not isinstance(statement, Weigh) or statement.args[0].op not in ("mul", "and", "exp"):
+        yield statement
+        return
+    pending = [statement.args[0]]
+    while pending:
+        weight = pending.pop()
+        inner = weight.args[0] if weight.op == "exp" else weight
+        if inner.op not in (("add",) if weight.op == "exp" else ("mul", "and")) or len(symbols_in(weight)) < 4:
+            yield Weigh((weight,), ())
+        else:
+            pending += [exp(arg) if weight.op == "exp" else arg for arg in reversed(inner.args)]
