@@ -2,59 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
-from importlib import import_module
+from typing import TypeVar
 
-from giry.check import abstract
-from giry.check.goals import Definedness, Goal, comparison
+from giry.check.abstract import Prover, is_about_abstract
+from giry.check.calculation import excludes_cases
+from giry.check.consistency import require_mass
+from giry.check.goals import comparison
+from giry.check.methods import decide_goal
+from giry.check.obligations import has_obligations, if_well_defined, may_be_undefined  # noqa: F401
 from giry.check.verdicts import Outcome, Verdict
-from giry.core.boxes import Defined, Primitive, distinct_boxes
 from giry.core.claims import Assertion, Claim, Conjugate, Equal, Equation, Not, Sufficient
-from giry.core.diagram import Diagram, Op
-from giry.core.errors import Declined, GiryError, NotApplicable
+from giry.core.diagram import Op
+from giry.core.errors import GiryError
 from giry.core.limits import DEFAULT_SECONDS, OutOfTime, seconds_left, time_budget
-from giry.core.program import Program, Require, Rescale
 from giry.structure.lowering import lower
 
-# Each method for concrete goals, with its share of the time that is left. They are imported on use.
-_METHODS = {"auto": {"exact": 0.8, "algebra": 0.5, "numeric": 1.0}, "grid": {"numeric": 1.0}}
+T = TypeVar("T")
+
 _OPPOSITE = {Verdict.PROVED: Verdict.REFUTED, Verdict.REFUTED: Verdict.PROVED}
-
-_Attempt = tuple[str, float, Callable[[], Outcome]]
-
-
-def _first_answer(attempts: Iterable[_Attempt]) -> Outcome:
-    reasons = []
-    for name, share, attempt in attempts:
-        try:
-            with time_budget(share * seconds_left()):
-                return attempt()
-        except NotApplicable:
-            continue
-        except Declined as reason:
-            reasons.append(str(reason))
-        except OutOfTime:
-            reasons.append(f"The {name} method ran out of time; `--timeout` gives it more.")
-    return Outcome(Verdict.UNKNOWN, "none", " ".join(dict.fromkeys(reasons)) or "No method applies to this claim.")
+_OUT_OF_TIME = Outcome(Verdict.UNKNOWN, "none", "The time ran out; `--timeout` gives more.")
 
 
-def decide_goal(goal: Goal, method: str = "auto") -> Outcome:
-    def attempt(name: str) -> Outcome:
-        outcome: Outcome = import_module(f"giry.check.{name}").decide(goal)
-        return outcome
-
-    return _first_answer((name, share, partial(attempt, name)) for name, share in _METHODS[method].items())
-
-
-def has_obligations(program: Program) -> bool:
-    """Whether the program could be ill-typed or improper somewhere."""
-    return any(
-        isinstance(statement, Require) or (isinstance(statement, Rescale) and statement.cause == "proportional")
-        for inner in program.walk()
-        for statement in inner.statements
-    )
+def _within(share: float, attempt: Callable[[], T | None]) -> T | None:
+    """What the attempt gives in this share of the time that is left."""
+    with suppress(OutOfTime), time_budget(share * seconds_left()):
+        return attempt()
+    return None
 
 
 @dataclass
@@ -66,128 +42,140 @@ class Checker:
     timeout: float = DEFAULT_SECONDS
     unproved: frozenset[Op] = frozenset()
     outcomes: dict[Assertion, Outcome] = field(default_factory=dict)
+    _lemmas: dict[Assertion, bool] = field(default_factory=dict)
 
     def decide(self, check: Assertion) -> Outcome:
         if check not in self.outcomes:
             earlier = self.assertions[: self.assertions.index(check)]
-            if any(diagram.abstract for diagram in check.claim.diagrams()):
-                # Earlier checks are lemmas for this one.
-                for lemma in earlier:
-                    if not lemma.assumed and lemma not in self.outcomes and _can_be_a_fact(lemma.claim):
-                        self._decide_lemma(lemma)
+            # Lemmas have time of their own.
+            for step in _positive(check.claim).equations:
+                for fact in _allowed(step, earlier):
+                    if fact not in self._lemmas:
+                        self._lemmas[fact] = fact.assumed or self._is_lemma(fact)
             with time_budget(self.timeout):
                 self.outcomes[check] = self.decide_claim(check.claim, earlier)
         return self.outcomes[check]
 
-    def _decide_lemma(self, lemma: Assertion) -> None:
+    def _is_lemma(self, check: Assertion) -> bool:
+        claim = check.claim
+        if not claim.equations or (isinstance(claim, Equal) and claim.within):
+            return False
         try:
-            self.decide(lemma)
+            outcome = self.decide(check)
+            # Rewriting keeps track of the cases that a lemma leaves out only if it proved the lemma itself.
+            is_tracked = set(outcome.method.split(", ")) <= {"structure", "rewriting"}
+            return outcome.verdict == Verdict.PROVED and (
+                is_tracked or not excludes_cases(*map(lower, claim.diagrams()))
+            )
         except GiryError:
-            return  # It is reported when the lemma itself is asked for.
+            return False  # It is reported when the check itself is asked for.
 
     def decide_claim(self, claim: Claim, earlier: Sequence[Assertion]) -> Outcome:
         if isinstance(claim, Not):
             return _negated(self.decide_claim(claim.claim, earlier))
         if not claim.equations:
             assert isinstance(claim, Conjugate | Sufficient)
-            if (box := next(filter(None, (diagram.abstract for diagram in claim.diagrams())), None)) is not None:
-                return Outcome(Verdict.UNKNOWN, "none", f"This needs densities, but `{box.name}` is abstract.")
-            return decide_goal(claim, self.method)
-        steps = [self.decide_equation(equation, earlier, claim) for equation in claim.equations]
+            return self._decide_existence(claim, earlier)
+        steps = []
+        for done, equation in enumerate(claim.equations):
+            # A hard step leaves time for the others.
+            with time_budget(seconds_left() * (1 if done == len(claim.equations) - 1 else 0.6)):
+                steps.append(self.decide_equation(equation, earlier, claim))
         return steps[0] if len(steps) == 1 else _combined(claim, steps)
 
+    def _decide_existence(self, claim: Conjugate | Sufficient, earlier: Sequence[Assertion]) -> Outcome:
+        box = next(filter(None, (diagram.abstract for diagram in claim.diagrams())), None)
+        if box is None:
+            return _within(1, lambda: decide_goal(claim, self.method)) or _OUT_OF_TIME
+        for other in earlier:
+            if isinstance(claim, Conjugate) and isinstance(other.claim, Conjugate) and other.claim.h:
+                with suppress(GiryError):
+                    if (
+                        outcome := self.decide_claim(replace(claim, h=other.claim.h), earlier)
+                    ).verdict == Verdict.PROVED:
+                        return replace(outcome, detail=f"The update rule is that of {other.name}. {outcome.detail}")
+        return Outcome(Verdict.UNKNOWN, "none", f"This needs densities, but `{box.name}` is abstract.")
+
     def decide_equation(self, equation: Equation, earlier: Sequence[Assertion], claim: Claim | None = None) -> Outcome:
-        if equation.left.abstract or equation.right.abstract:
-            return self._decide_abstract(equation, earlier, claim)
-        by_axioms = _first_answer(
-            [("structure", 0.3, partial(abstract.prove, equation, ()))] if self.method == "auto" else []
+        prover = Prover(
+            equation, [fact for fact in _allowed(equation, earlier) if fact.assumed or self._lemmas.get(fact)]
         )
-        sides = (equation.left, equation.right)
-        if by_axioms.verdict == Verdict.PROVED and not self._is_delicate(sides):
-            return by_axioms
-        outcome = decide_goal(comparison(equation, claim), self.method)
-        if by_axioms.verdict == Verdict.PROVED and outcome.verdict in (Verdict.TESTED, Verdict.UNKNOWN):
-            with time_budget(self.timeout / 4):
-                if (confirmed := self._if_well_defined(by_axioms, sides)).verdict == Verdict.PROVED:
-                    return confirmed
+        decide = self._decide_abstract if is_about_abstract(equation) else self._decide_concrete
+        outcome = _within(1, lambda: decide(prover, earlier, claim)) or _OUT_OF_TIME
+        # A lemma stands for the assumptions behind it.
+        taken = [fact for fact in prover.facts if fact.name in outcome.uses]
+        behind = {name for fact in taken for name in ([fact.name] if fact.assumed else self.outcomes[fact].uses)}
+        return replace(outcome, uses=tuple(fact.name for fact in earlier if fact.name in behind))
+
+    def _decide_concrete(self, prover: Prover, _: Sequence[Assertion], claim: Claim | None) -> Outcome:
+        equation = prover.equation
+        if self.method != "auto":
+            return decide_goal(comparison(equation, claim), self.method)
+        if (proof := _within(0.3, prover.by_axioms)) and not may_be_undefined(equation, self.unproved):
+            return proof
+        outcome = _within(0.9, lambda: decide_goal(comparison(equation, claim))) or _OUT_OF_TIME
+        # The axioms do not see rows that only one side defines, which is what that advice is about.
+        if outcome.verdict in _OPPOSITE or "almost surely" in outcome.detail:
+            return outcome
+        proof = _within(0.5, prover.quickly)
+        confirmed = proof and _within(1, lambda: if_well_defined(proof, equation, self.unproved))
+        return confirmed if confirmed and confirmed.verdict in _OPPOSITE else outcome
+
+    def _decide_abstract(self, prover: Prover, earlier: Sequence[Assertion], claim: Claim | None) -> Outcome:
+        """Short searches for a proof and for a counter-model come before long ones."""
+        equation, assumptions = prover.equation, [assertion for assertion in earlier if assertion.assumed]
+        _within(0.2, lambda: require_mass(equation, assumptions))
+        doubt = None
+        if proof := _within(0.8, prover.by_axioms) or _within(0.4, prover.quickly):
+            if (doubt := if_well_defined(proof, equation, self.unproved)).verdict != Verdict.UNKNOWN:
+                return doubt
+        from giry.check.models.search import Search
+
+        premises = [step for assumption in assumptions for step in assumption.claim.equations]
+        models = Search(equation, premises, claim.within if isinstance(claim, Equal) else None)
+        if refutation := _within(0.4, models.quickly):
+            return refutation
+        if not proof and (proof := _within(0.5, prover.thoroughly)):
+            if (doubt := if_well_defined(proof, equation, self.unproved)).verdict != Verdict.UNKNOWN:
+                return doubt
+        outcome = _within(0.95, models.thoroughly) or models.summary()
+        if doubt and outcome.verdict != Verdict.REFUTED:
+            return replace(outcome, detail=f"{doubt.detail} {outcome.detail}")
         return outcome
 
-    def _decide_abstract(self, equation: Equation, earlier: Sequence[Assertion], claim: Claim | None) -> Outcome:
-        assumptions = [assertion for assertion in earlier if assertion.assumed]
-        facts = [
-            fact
-            for fact in earlier
-            if (equation.by is None or fact.name in equation.by)
-            and _can_be_a_fact(fact.claim)
-            and (fact.assumed or (fact in self.outcomes and self.outcomes[fact].verdict == Verdict.PROVED))
-        ]
-        attempts: list[_Attempt] = [("structure", 0.6, partial(abstract.prove, equation, facts))]
-        if not (isinstance(claim, Equal) and claim.within):
-            attempts.append(("counter-model", 1.0, partial(abstract.search_models, equation, assumptions)))
-        outcome = _first_answer(attempts)
-        if outcome.verdict != Verdict.PROVED:
-            return outcome
-        # A lemma stands for the assumptions behind it.
-        behind = {fact.name: (fact.name,) if fact.assumed else self.outcomes[fact].uses for fact in facts}
-        used = {name for fact in outcome.uses for name in behind[fact]}
-        outcome = replace(outcome, uses=tuple(fact.name for fact in assumptions if fact.name in used))
-        return self._if_well_defined(outcome, (equation.left, equation.right))
 
-    def _is_delicate(self, sides: Sequence[Diagram]) -> bool:
-        """Whether the sides might be undefined somewhere, which the axioms do not see."""
-        return not self.unproved.isdisjoint(distinct_boxes(*sides)) or any(lower(side).partial for side in sides)
-
-    def _if_well_defined(self, proof: Outcome, sides: Sequence[Diagram]) -> Outcome:
-        """A proof from the axioms takes every box to be what it is declared to be."""
-        boxes = distinct_boxes(*sides)
-        if doubtful := [box.label for box in boxes if box in self.unproved]:
-            detail = f"This follows from the axioms if `{doubtful[0]}` has total 1, which is not proved."
-            return replace(proof, verdict=Verdict.TESTED, detail=detail)
-        if any(isinstance(box, Primitive | Defined) for box in boxes):
-            for program in filter(has_obligations, map(lower, sides)):
-                defined = decide_goal(Definedness(program))
-                if defined.verdict == Verdict.REFUTED and not program.abstract:
-                    return defined
-                if defined.verdict != Verdict.PROVED:
-                    detail = (
-                        "The sides are equal by the axioms, but it is not proved that their values are all defined."
-                    )
-                    return Outcome(Verdict.UNKNOWN, proof.method, detail)
-        return proof
+def _positive(claim: Claim) -> Claim:
+    while isinstance(claim, Not):
+        claim = claim.claim
+    return claim
 
 
-def _can_be_a_fact(claim: Claim) -> bool:
-    return bool(claim.equations) and not (isinstance(claim, Equal) and claim.within)
+def _allowed(equation: Equation, earlier: Sequence[Assertion]) -> Sequence[Assertion]:
+    """The engines need no lemmas, so a concrete equation gets only those that it names."""
+    if equation.by is None:
+        return earlier if is_about_abstract(equation) else ()
+    return [fact for fact in earlier if fact.name in equation.by]
 
 
 def _negated(outcome: Outcome) -> Outcome:
     if outcome.verdict == Verdict.REFUTED and outcome.method == "grid":
         detail = "The claim fails on the grid, but that rests on an error estimate and proves nothing."
         return replace(outcome, verdict=Verdict.UNKNOWN, detail=detail, steps=())
-    verdict = _OPPOSITE.get(outcome.verdict, Verdict.UNKNOWN)
-    return replace(
-        outcome,
-        verdict=verdict,
-        detail=f"The claim under `not` is {outcome.verdict}. {outcome.detail}".strip(),
-        steps=(),
-    )
+    detail = f"The claim under `not` is {outcome.verdict}. {outcome.detail}".strip()
+    return replace(outcome, verdict=_OPPOSITE.get(outcome.verdict, Verdict.UNKNOWN), detail=detail, steps=())
 
 
 def _combined(claim: Claim, steps: Sequence[Outcome]) -> Outcome:
-    order = list(Verdict)
-    worst = max(steps, key=lambda step: order.index(step.verdict))
-    uses = tuple(dict.fromkeys(name for step in steps for name in step.uses))
+    worst = max(steps, key=lambda step: list(Verdict).index(step.verdict))
+    uses = tuple(dict.fromkeys(name for step in steps for name in step.uses)) if worst.verdict == Verdict.PROVED else ()
     if isinstance(claim, Conjugate):
-        detail = (
-            f"The update rule is not deterministic. {worst.detail}"
-            if steps[0].verdict == Verdict.REFUTED
-            else worst.detail
-        )
-        return replace(
-            steps[-1] if worst.verdict == steps[-1].verdict != Verdict.REFUTED else worst, detail=detail, uses=uses
-        )
+        if steps[0].verdict == Verdict.REFUTED:
+            return replace(steps[0], detail=f"The update rule is not deterministic. {steps[0].detail}")
+        return replace(steps[-1] if worst.verdict == steps[-1].verdict else worst, uses=uses)
     if worst.verdict == Verdict.PROVED:
         method = ", ".join(dict.fromkeys(step.method for step in steps))
         return Outcome(Verdict.PROVED, method, f"All {len(steps)} steps hold.", uses=uses, steps=tuple(steps))
-    detail = f"Step {steps.index(worst) + 1} of {len(steps)} is {worst.verdict}. {worst.detail}"
-    return replace(worst, detail=detail.strip(), uses=(), derivation=None, steps=tuple(steps))
+    first = next(step for step in steps if step.verdict != Verdict.PROVED)
+    places = [f"Step {steps.index(step) + 1} of {len(steps)} is {step.verdict}." for step in (first, worst)]
+    detail = " ".join([*dict.fromkeys(places), worst.detail]).strip()
+    return replace(worst, detail=detail, uses=(), derivation=None, steps=tuple(steps))

@@ -8,6 +8,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from giry.core.diagram import Diagram
+from giry.core.expr import Expr, Symbol
 
 
 class Verdict(StrEnum):
@@ -49,6 +50,13 @@ class Derivation(NamedTuple):
     rules: tuple[str, ...]
 
 
+class CounterModel(NamedTuple):
+    """A declaration for each abstract type and box, by its name, and the values of the params."""
+
+    declarations: Mapping[str, str]
+    params: Mapping[Symbol, Expr]
+
+
 @dataclass(frozen=True)
 class Outcome:
     """`uses` names the assumptions that a proof rests on, and `rule` is source for an update rule that was found.
@@ -64,6 +72,7 @@ class Outcome:
     derivation: Derivation | None = None
     rule: str | None = None
     steps: tuple[Outcome, ...] = ()
+    model: CounterModel | None = None
 
     def to_json(self) -> dict[str, Any]:
         return {

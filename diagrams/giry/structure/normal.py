@@ -66,10 +66,10 @@ class Form(NamedTuple):
 def applied(form: Form, inputs: Sequence[int], fresh: int) -> tuple[list[Factor], Variables]:
     """The factors and outputs of a form on other variables. Its own are numbered from `fresh`."""
     names = [*inputs, *range(fresh, fresh + form.width - form.arity)]
-    return _renamed(form.factors, names), tuple([names[v] for v in form.outputs])
+    return renamed(form.factors, names), tuple([names[v] for v in form.outputs])
 
 
-def _renamed(factors: Iterable[Factor], names: Mapping[int, int] | Sequence[int]) -> list[Factor]:
+def renamed(factors: Iterable[Factor], names: Mapping[int, int] | Sequence[int]) -> list[Factor]:
     name = names.__getitem__
     return [Factor(box, tuple(map(name, inputs)), tuple(map(name, outputs))) for box, inputs, outputs in factors]
 
@@ -85,7 +85,13 @@ def normalised(arity: int, factors: Iterable[Factor], outputs: Sequence[int]) ->
         for piece in sorted(pieces, key=lambda piece: piece.code):
             numbering.visit([piece.factors[i] for i in piece.order])
     names = numbering.names
-    return Form(arity, tuple(_renamed(numbering.placed, names)), tuple([names[v] for v in outputs]))
+    return Form(arity, tuple(renamed(numbering.placed, names)), tuple([names[v] for v in outputs]))
+
+
+def standalone(factors: Sequence[Factor], inputs: Sequence[int], outputs: Sequence[int]) -> Form:
+    """The form of a part of another, which reads these variables."""
+    names = {v: name for name, v in enumerate([*inputs, *(v for factor in factors for v in factor.outputs)])}
+    return normalised(len(inputs), renamed(factors, names), [names[v] for v in outputs])
 
 
 def _merged(factors: Iterable[Factor], outputs: Sequence[int]) -> tuple[list[Factor], list[int]]:

@@ -11,7 +11,7 @@ from giry.core.membership import substitute_type
 from giry.core.program import Call, Plate, Program, Rescale, Signature, Statement, Sum
 from giry.core.types import Type
 from giry.core.values import Value, leaves, map_leaves, with_leaves
-from giry.structure.simplify import Rewriter
+from giry.structure.simplify import Rewriter, simplify
 
 
 def specialise(
@@ -21,7 +21,7 @@ def specialise(
     spaces: Mapping[Type, Type] | None = None,
 ) -> Program:
     """Put in `values` for params and inputs, programs for abstract boxes and types for abstract types."""
-    return _Specialiser(values, boxes or {}, spaces or {}, {}).rewrite(program)
+    return _Specialiser(values, boxes or {}, spaces or {}, {}).specialised(program)
 
 
 class _Specialiser(Rewriter):
@@ -47,6 +47,10 @@ class _Specialiser(Rewriter):
         inputs = tuple(map_leaves(self.translate, value) for value in program.inputs)
         return replace(super().rewrite(program), inputs=inputs)
 
+    def specialised(self, program: Program, sealed: bool = True) -> Program:
+        """What was seen on the output of an abstract box can now be weighed."""
+        return simplify(self.rewrite(program), sealed) if self.boxes else self.rewrite(program)
+
     def translate(self, expr: Expr) -> Expr:
         def visit(node: Expr, args: Sequence[Expr]) -> Expr:
             return mass(self._inner(node.data), args) if node.op == "mass" else rebuild(node, args)
@@ -57,11 +61,12 @@ class _Specialiser(Rewriter):
         type = self.spaces.get(symbol.type) or substitute_type(symbol.type, self.known)
         return symbol if type == symbol.type else Symbol(symbol.name, type)
 
-    def _inner(self, program: Program) -> Program:
-        if not program.abstract and self.params.keys().isdisjoint(program.params):
+    def _inner(self, program: Program, sealed: bool = True) -> Program:
+        if not program.abstract and not self.spaces and self.params.keys().isdisjoint(program.params):
             return program
         if program not in self.done:
-            self.done[program] = _Specialiser(self.params, self.boxes, self.spaces, self.done).rewrite(program)
+            inner = _Specialiser(self.params, self.boxes, self.spaces, self.done)
+            self.done[program] = inner.specialised(program, sealed)
         return self.done[program]
 
     def copy(self, statement: Statement) -> Sequence[Expr]:
@@ -72,7 +77,7 @@ class _Specialiser(Rewriter):
                 return leaves(self.inline(box, values))  # type: ignore[arg-type]
             case Sum(arms=arms):
                 symbols = tuple(map(self._retyped, statement.symbols))
-                statement = replace(statement, symbols=symbols, arms=tuple(map(self._inner, arms)))
+                statement = replace(statement, symbols=symbols, arms=tuple(self._inner(arm, False) for arm in arms))
             case Plate(body=body) | Rescale(body=body):
                 statement = replace(statement, body=self._inner(body))
         return super().copy(statement)

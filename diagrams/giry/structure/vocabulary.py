@@ -9,6 +9,7 @@ from giry.core import limits
 from giry.core.boxes import Abstract, Defined, Frame, Loop, Primitive, distinct_boxes
 from giry.core.combinators import fork, identity, parallel, select, sequence
 from giry.core.diagram import Diagram, Expansion, Node, Op
+from giry.core.types import Space, Type, item_types
 from giry.structure.lowering import program_of
 from giry.structure.normal import Factor, Form, Generator, normalised
 
@@ -74,6 +75,10 @@ class Vocabulary:
                 closed = replace(round, inputs=(*round.inputs, op.index)) if op.index else round
                 return self.generator((closed.key, op.dom, op.count), op)
         return self.generator(op, op)
+
+
+def is_abstract(type: Type) -> bool:
+    return isinstance(type, Space) or any(map(is_abstract, dict.fromkeys(item_types(type) or ())))
 
 
 def _opens(op: Op) -> bool:

@@ -1,0 +1,1 @@
+"""Finite models of the assumptions, and the search among them for one that breaks a claim."""

@@ -1,0 +1,190 @@
+"""The search for a counter-model. What it finds is confirmed by the engines before it counts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from fractions import Fraction
+from random import Random
+
+from flint import fmpq
+
+from giry.check.goals import Comparison
+from giry.check.methods import decide_goal
+from giry.check.models.evaluation import Gap, Model, Stage, TooLarge
+from giry.check.models.sampling import plain_table
+from giry.check.models.source import declarations
+from giry.check.models.statements import Statement
+from giry.check.models.tables import Row, Table, World, some_scalar
+from giry.check.models.walk import Walk
+from giry.check.verdicts import CounterModel, Outcome, Verdict, Witness
+from giry.core.claims import Equation
+from giry.core.errors import Declined, GiryError
+from giry.core.expr import TRUE, Expr, Symbol, num, substitute
+from giry.core.limits import seconds_left, tick, time_budget
+from giry.core.membership import member
+from giry.core.types import Interval, Space, Type
+from giry.structure.lowering import fresh_inputs, lower
+from giry.structure.vocabulary import Vocabulary
+
+# The least and the most values of an abstract type, world by world. The smallest counter-models come first.
+_SIZES = ((2, 2), (2, 2), (2, 2), (2, 3), (3, 3), (2, 3), (2, 4), (3, 3), (4, 4), (2, 2), (3, 4), (5, 6))
+_WORK = 12_000  # in one world, in the first round: about so many microseconds, times five
+_ENGINE_WORK = 6_000
+
+
+class Search:
+    """`quickly` and `thoroughly` give a refutation, if one turns up."""
+
+    def __init__(self, equation: Equation, assumptions: Sequence[Equation], within: Fraction | None = None) -> None:
+        vocabulary = Vocabulary()
+        self.claim, *self.assumptions = everything = [Statement(e, vocabulary) for e in (equation, *assumptions)]
+        self.boxes = list(dict.fromkeys(box for statement in everything for box in statement.boxes))
+        self.spaces = list(dict.fromkeys(t for s in everything for t in s.types if isinstance(t, Space)))
+        self.params = sorted({param for s in everything for param in s.params}, key=lambda param: param.serial)
+        self.within, self.random = within, Random(0)
+        self.passed: set[int] = set()
+        self.largest = 0
+        self.gaps: set[tuple[bool, bool]] = set()  # which sides have met an observation of probability 0
+        self.obstacle = ""
+
+    def quickly(self) -> Outcome | None:
+        return self._run(4, 1)
+
+    def thoroughly(self) -> Outcome | None:
+        return self._run(len(_SIZES), 3)
+
+    def _run(self, worlds: int, effort: int) -> Outcome | None:
+        for least, most in _SIZES[:worlds]:
+            try:
+                sizes = [self.random.randint(least, most) for _ in self.spaces]
+                walk = Walk(Stage(self._world(sizes), self.boxes), self.claim, self.assumptions, self.random)
+                before = len(self.passed)
+                if refutation := self._explore(walk, effort * _WORK):
+                    return refutation
+                self.largest = max([self.largest, *sizes]) if len(self.passed) > before else self.largest
+            except Declined as reason:
+                self.obstacle = self.obstacle or str(reason)
+        return None
+
+    def _world(self, sizes: Sequence[int]) -> World:
+        spaces: dict[Type, Type] = {s: Interval(num(0), num(n - 1), True) for s, n in zip(self.spaces, sizes)}
+        for _ in range(100):
+            values: dict[Symbol, Expr] = {}
+            world = World(spaces, values, self.random)
+            for param in self.params:
+                values[param] = some_scalar(world.type(param.type), self.random)
+            if all(substitute(param.where, values) is TRUE for param in self.params) and all(
+                member(value, world.type(param.type)) is TRUE for param, value in values.items()
+            ):
+                return world
+        raise Declined("No values of the params were found for a model.")
+
+    def _explore(self, walk: Walk, work: int) -> Outcome | None:
+        for model in walk:
+            tick()
+            walk.stage.work += 20
+            try:
+                if model and self._breaks(walk, model, record=True):
+                    if refutation := self._confirmed(self._simplified(walk, model)):
+                        return refutation
+            except Declined:
+                assert model
+                if refutation := self._confirmed(model):
+                    return refutation
+            if walk.stage.work > work:
+                break
+        return None
+
+    def _breaks(self, walk: Walk, model: Model, record: bool = False) -> bool:
+        tolerance, results = fmpq(*(self.within or Fraction(0)).as_integer_ratio()), []
+        try:
+            for left, right in walk.values(model, self.claim):
+                if Gap.UNDEFINED in (left, right):
+                    return True
+                if isinstance(left, Gap) or isinstance(right, Gap):
+                    if Gap.UNCOUNTED not in (left, right):
+                        self.gaps.add((isinstance(left, Gap), isinstance(right, Gap)))
+                elif any(abs(left.get(values, 0) - right.get(values, 0)) > tolerance for values in left | right):
+                    return True
+                else:
+                    results.append(left)
+        except TooLarge:
+            return False
+        if record and results and not _all_constant(model, self.claim):
+            self._record(model)
+        return False
+
+    def _record(self, model: Model) -> None:
+        tables = [[sorted(map(str, row.items())) for row in model.tables[box]] for box in self.claim.boxes]
+        self.passed.add(hash(str((tables, list(model.stage.world.params.values())))))
+
+    def _simplified(self, walk: Walk, model: Model) -> Model:
+        for box, shape in model.stage.shapes.items():
+            for row in [None, *range(min(len(shape.keys), 32))]:
+                for table in [plain_table(shape)] if row is None else _simpler(model.tables[box], row):
+                    trial = model.having(box, table)
+                    if walk.meets(trial, [box]) and (box not in self.claim.boxes or self._breaks(walk, trial)):
+                        model = trial
+                        break
+        return model
+
+    def _confirmed(self, model: Model) -> Outcome | None:
+        """The refutation, if the engines prove every assumption and refute the claim."""
+        model.stage.work += _ENGINE_WORK
+        try:
+            with time_budget(seconds_left() / 2):
+                if any(_decided(model, a.equation).verdict != Verdict.PROVED for a in self.assumptions):
+                    return None
+                outcome = _decided(model, self.claim.equation, self.within)
+        except GiryError:
+            return None
+        if outcome.verdict == Verdict.UNKNOWN:
+            self.obstacle = self.obstacle or outcome.detail
+        elif outcome.verdict != Verdict.REFUTED:
+            self._record(model)
+        elif outcome.method != "grid":
+            found = CounterModel(declarations(model), model.stage.world.params)
+            witness = replace(outcome.witness or Witness(), source="\n".join(found.declarations.values()))
+            detail = "This fails in a finite model" + (" of the assumptions." if self.assumptions else ".")
+            return Outcome(Verdict.REFUTED, "counter-model", detail, witness, model=found)
+        return None
+
+    def summary(self) -> Outcome:
+        """What can be said when no refutation has turned up."""
+        advice = "Write `almost surely`, with the state that makes the observation."
+        if {(True, False), (False, True)} & self.gaps:
+            detail = "The sides agreed wherever both are defined, but at an observation of probability 0 only one is."
+            return Outcome(Verdict.UNKNOWN, "counter-model", f"{detail} {advice}")
+        if not self.passed:
+            detail = "No proof was found, nor any finite model in which the assumptions hold and the claim counts."
+            advice = "Check that the assumptions can hold together, or give the steps of a proof as a chain."
+            return Outcome(Verdict.UNKNOWN, "none", f"{detail} {self.obstacle or advice}")
+        sizes = f", with up to {self.largest} values in each abstract type" if self.largest else ""
+        detail = f"No proof was found. It holds exactly in {len(self.passed):,} non-trivial finite models{sizes}."
+        if self.gaps:
+            detail += f" Both sides are undefined at observations of probability 0. {advice}"
+        return Outcome(
+            Verdict.TESTED, "counter-model", detail.replace("exactly", "closely enough") if self.within else detail
+        )
+
+
+def _decided(model: Model, equation: Equation, within: Fraction | None = None) -> Outcome:
+    world = model.stage.world
+    inputs = fresh_inputs(list(map(world.type, equation.left.dom)))
+    left, right = (model.specialised(lower(side, inputs)) for side in (equation.left, equation.right))
+    return decide_goal(Comparison(left, right, tuple(map(world.type, equation.cod)), within))
+
+
+def _all_constant(model: Model, claim: Statement) -> bool:
+    tables = [model.tables[box] for box in claim.boxes]
+    return bool(tables) and all(row == table[0] and [*row.values()] in ([], [1]) for table in tables for row in table)
+
+
+def _simpler(table: Table, index: int) -> Iterator[Table]:
+    """The table with one row made a point, or even."""
+    row, options = table[index], list[Row]()
+    if [*row.values()] not in ([], [1]):
+        options = [{values: fmpq(1)} for values in list(row)[:4]]
+        options += [{}, {(): fmpq(1, 2)}] if () in row else [dict.fromkeys(row, fmpq(1, len(row)))]
+    return ((*table[:index], option, *table[index + 1 :]) for option in options)

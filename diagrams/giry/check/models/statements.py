@@ -1,0 +1,58 @@
+"""An equation, with what the search for models needs to know of it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from functools import cached_property
+
+from giry.core.boxes import Abstract, Primitive, distinct_boxes
+from giry.core.claims import Equation
+from giry.core.combinators import single
+from giry.core.diagram import Op
+from giry.core.expr import Symbol
+from giry.core.membership import exprs_in
+from giry.core.program import Call, Kind, Program, Signature
+from giry.core.types import Type, item_types
+from giry.structure.vocabulary import Vocabulary
+
+
+class Statement:
+    """`boxes` are its abstract boxes. It is affine in each of the `linear` ones, which no side uses twice."""
+
+    def __init__(self, equation: Equation, vocabulary: Vocabulary) -> None:
+        self.equation, self.dom = equation, equation.left.dom
+        self.left, self.right = vocabulary.form(equation.left), vocabulary.form(equation.right)
+        self.ops = distinct_boxes(equation.left, equation.right)
+        self.boxes = dict.fromkeys(
+            box for op in self.ops for box in _signatures(op) if box.cod or box.kind == Kind.WEIGHTED
+        )
+        self.linear = set(self.boxes)
+        for side in (self.left, self.right):
+            for box, count in Counter(factor.box for factor in side.factors).items():
+                if count > 1 or not isinstance(box.op, Abstract):
+                    inner = distinct_boxes(single(box.op))
+                    self.linear.difference_update(signature for op in inner for signature in _signatures(op))
+
+    @cached_property
+    def types(self) -> list[Type]:
+        """The types of its wires, and of their entries."""
+        found = dict.fromkeys([*self.dom, *(type for op in (*self.ops, *self.boxes) for type in op.dom + op.cod)])
+        pending = list(found)
+        for type in pending:
+            new = dict.fromkeys(item for item in item_types(type) or () if item not in found)
+            found |= new
+            pending += new
+        return pending
+
+    @cached_property
+    def params(self) -> list[Symbol]:
+        in_types = Program((), (), tuple(expr for type in self.types for expr in exprs_in(type)))
+        programs = [in_types, *(op.program for op in self.ops if isinstance(op, Primitive))]
+        return [param for program in programs for param in program.params]
+
+
+def _signatures(op: Op) -> list[Signature]:
+    if isinstance(op, Abstract):
+        return [op.signature]
+    programs = op.program.walk() if isinstance(op, Primitive) and op.abstract else ()
+    return [s.signature for program in programs for s in program.statements if isinstance(s, Call)]

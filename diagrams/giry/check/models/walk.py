@@ -1,0 +1,157 @@
+"""A random walk over the models of the assumptions, looking for one that breaks a claim."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import suppress
+from itertools import product
+from math import prod
+from random import Random
+
+from flint import fmpq
+
+from giry.check.models.evaluation import Gap, Model, Stage, TooLarge
+from giry.check.models.sampling import MOODS, Mood, plain_table, random_row, random_table
+from giry.check.models.solving import UNKNOWNS, Residual, solve_table
+from giry.check.models.statements import Statement
+from giry.check.models.tables import Row, Table, Values
+from giry.core.errors import Declined
+from giry.core.limits import tick
+from giry.core.program import Kind, Signature
+
+_INPUTS = 81  # at which a statement is evaluated; the engines confirm at all of them
+_TRIES = 16
+_ZERO = fmpq(0)
+
+
+class _Unmet(Exception):
+    """An assumption has no value in this model."""
+
+
+class Walk:
+    """Models in one world. Each differs from the last in one box or more that the claim depends on."""
+
+    def __init__(self, stage: Stage, claim: Statement, assumptions: Sequence[Statement], random: Random) -> None:
+        self.stage, self.claim, self.random = stage, claim, random
+        self.assumptions = list(assumptions)
+        self.inputs = {statement: self._inputs(statement) for statement in (claim, *assumptions)}
+        self.groups = _linked([claim, *assumptions])
+
+    def _inputs(self, statement: Statement) -> list[Values]:
+        options = [self.stage.world.values(type) for type in statement.dom]
+        if prod(map(len, options)) <= _INPUTS:
+            return list(product(*options))
+        return [tuple(map(self.random.choice, options)) for _ in range(max(2, 8 * _INPUTS // len(options) // 4))]
+
+    def __iter__(self) -> Iterator[Model | None]:
+        """Each attempt gives a model of the assumptions, or None."""
+        own, *others = self.groups
+        model = Model(self.stage, {box: plain_table(shape) for box, shape in self.stage.shapes.items()})
+        for boxes in others:
+            while not self.meets(model, boxes):
+                model = self._redrawn(model, boxes) or model
+                yield None
+        is_model = self.meets(model, own)
+        while True:
+            count = self.random.choice([1, 2, len(own), len(own)]) if is_model else len(own)
+            if moved := self._redrawn(model, self.random.sample(own, min(count, len(own)))):
+                model, is_model = moved, True
+            yield moved
+
+    def values(self, model: Model, statement: Statement) -> Iterator[tuple[Row | Gap, Row | Gap]]:
+        for inputs in self.inputs[statement]:
+            yield model.value(statement.left, inputs), model.value(statement.right, inputs)
+
+    def meets(self, model: Model, boxes: Sequence[Signature]) -> bool:
+        """Whether the assumptions about these boxes hold."""
+        return self._faults(model, [a for a in self.assumptions if any(box in a.boxes for box in boxes)], 0) == 0
+
+    def _faults(self, model: Model, assumptions: Sequence[Statement], most: float) -> float:
+        """At how many inputs the assumptions fail, counting no further than one above the most."""
+        faults = 0
+        for assumption in assumptions:
+            try:
+                for left, right in self.values(model, assumption):
+                    faults += isinstance(left, Gap) or left != right
+                    if faults > most:
+                        return faults
+            except TooLarge:
+                return most + 1
+            except Declined:
+                self.assumptions.remove(assumption)  # Only the engines can tell.
+        return faults
+
+    def _residual(self, model: Model, assumptions: Sequence[Statement]) -> Residual:
+        residual: dict[Hashable, fmpq] = {}
+        for i, assumption in enumerate(assumptions):
+            for j, (left, right) in enumerate(self.values(model, assumption)):
+                if isinstance(left, Gap) or isinstance(right, Gap):
+                    raise _Unmet
+                for values in left | right:
+                    residual[i, j, values] = left.get(values, _ZERO) - right.get(values, _ZERO)
+        return residual
+
+    def _redrawn(self, model: Model, boxes: Sequence[Signature]) -> Model | None:
+        """Choose these boxes anew, one by one, meeting each assumption once all its boxes are chosen."""
+        mood, is_mixed = self.random.choice(MOODS), self.random.random() < 0.5
+        order = self.random.sample(boxes, len(boxes))
+        if self.random.random() < 0.7:
+            order.sort(key=self._can_be_solved_for)
+        waiting = set(order)
+        for box in order:
+            tick()
+            self.stage.work += 10 + len(self.stage.shapes[box].keys)
+            waiting.remove(box)
+            due = [a for a in self.assumptions if box in a.boxes and waiting.isdisjoint(a.boxes)]
+            table = self._table(model, box, due, self.random.choice(MOODS) if is_mixed else mood)
+            if table is None:
+                return None
+            model = model.having(box, table)
+        return model
+
+    def _can_be_solved_for(self, box: Signature) -> bool:
+        return box.kind != Kind.FUNCTION and all(box in a.linear for a in self.assumptions if box in a.boxes)
+
+    def _table(self, model: Model, box: Signature, due: Sequence[Statement], mood: Mood) -> Table | None:
+        shape, random = self.stage.shapes[box], self.random
+
+        def faults(table: Table, most: float = 0) -> float:
+            return self._faults(model.having(box, table), [a for a in due if a in self.assumptions], most)
+
+        if not faults(table := random_table(shape, mood, random)):
+            return table
+        linear = [assumption for assumption in due if box in assumption.linear]
+        if linear and len(shape.keys) * len(shape.columns) <= UNKNOWNS:
+            with suppress(_Unmet, TooLarge, Declined):
+                solved = solve_table(shape, lambda table: self._residual(model.having(box, table), linear), random)
+                if solved is None:
+                    return None
+                if box.kind == Kind.FUNCTION:
+                    solved = tuple({random.choice(list(row)): fmpq(1)} for row in solved)
+                if not faults(table := solved):
+                    return table
+        for _ in range(_TRIES):
+            if not faults(fresh := random_table(shape, random.choice(MOODS), random)):
+                return fresh
+        # Mend one row at a time.
+        least = faults(table, 4 * _INPUTS)
+        for _ in range(_TRIES if len(table) > 2 else 0):
+            row = random.randrange(len(table))
+            changed = (*table[:row], random_row(shape, mood, random), *table[row + 1 :])
+            if (count := faults(changed, least)) <= least:
+                table, least = changed, count
+            if not least:
+                return table
+        return None
+
+
+def _linked(statements: Sequence[Statement]) -> list[list[Signature]]:
+    """The boxes, in groups that no statement joins. The first statement's come first."""
+    groups, rest = [], list(statements)
+    while rest:
+        group = dict.fromkeys(rest.pop(0).boxes)
+        while joined := [statement for statement in rest if not group.keys().isdisjoint(statement.boxes)]:
+            rest = [statement for statement in rest if statement not in joined]
+            group.update(dict.fromkeys(box for statement in joined for box in statement.boxes))
+        groups.append(list(group))
+    return groups
