@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from enum import IntEnum
+from pathlib import Path
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -175,6 +177,20 @@ class Diagram(core.Diagram):
         from giry.api.discopy import to_discopy
 
         return to_discopy(self)
+
+    def save(self, path: str | os.PathLike[str], **style: Any) -> None:
+        """Draw the diagram into a `.svg`, `.png`, `.pdf`, `.tex` or `.dot` file. Keywords are as for `giry draw`."""
+        from giry.api.pictures import save
+
+        save(self, Path(path), **style)
+
+    def _repr_svg_(self) -> str | None:
+        from giry.api.pictures import svg
+
+        try:
+            return svg(self)
+        except GiryError:
+            return None  # It is too large to draw, and a notebook then shows its text.
 
     def __str__(self) -> str:
         return self.spelling.text()

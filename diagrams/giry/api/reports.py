@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from giry.check.verdicts import Outcome, Verdict, Witness
+from giry.check.verdicts import Derivation, Outcome, Verdict, Witness
 from giry.core.claims import Assertion
 from giry.syntax.context import Module
 from giry.syntax.printer import proof_source
@@ -13,6 +13,8 @@ from giry.syntax.printer import proof_source
 
 @dataclass(frozen=True, eq=False)
 class Report:
+    """A decided check."""
+
     check: Assertion
     outcome: Outcome
     seconds: float
@@ -47,14 +49,20 @@ class Report:
         lines += outcome.witness.lines() if outcome.witness else []
         return lines + (outcome.rule.splitlines() if outcome.rule else [])
 
+    @property
+    def derivation(self) -> Derivation | None:
+        """The proofs by rewriting of all steps, as one row."""
+        found = [step.derivation for step in self.outcome.steps or [self.outcome] if step.derivation]
+        rules = tuple(rule for part in found for rule in part.rules)
+        if not rules or len(found) < len(self.outcome.steps):
+            return None
+        return Derivation((found[0].diagrams[0], *(diagram for part in found for diagram in part.diagrams[1:])), rules)
+
     def proof(self) -> str | None:
         """The steps of a proof by rewriting, as source that can be appended to the file."""
-        found = [step.derivation for step in self.outcome.steps or [self.outcome] if step.derivation]
-        if not found:
+        if (derivation := self.derivation) is None:
             return None
-        diagrams = [found[0].diagrams[0], *(diagram for part in found for diagram in part.diagrams[1:])]
-        rules = [rule for part in found for rule in part.rules]
-        return proof_source(self.name, diagrams, rules, self.module.names, self.module.assertions) if rules else None
+        return proof_source(self.name, *derivation, self.module.names, self.module.assertions)
 
     def __bool__(self) -> bool:
         """True only for `proved`."""
@@ -69,6 +77,11 @@ class Report:
             **self.outcome.to_json(),
             "explanation": self.explanation(),
         }
+
+    def _repr_html_(self) -> str:
+        from giry.api.page import verdict_html
+
+        return verdict_html(self)
 
     def __repr__(self) -> str:
         return "\n  ".join([f"{self.name}: {self.verdict} ({self.method})", *self.explanation()])

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import math
 import os
-import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 import click
 
-from giry.core.errors import GiryError, Span
+from giry.core.errors import GiryError
 
 if TYPE_CHECKING:
     from giry.api.model import Model
@@ -22,7 +21,6 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 OK, REFUTED, BAD_INPUT, UNKNOWN = range(4)
 _PRECEDENCE = [OK, UNKNOWN, REFUTED, BAD_INPUT]
-_SHOWN_WIDTH = 100
 
 file_argument = click.argument("file", type=click.Path(path_type=Path))
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
@@ -67,9 +65,7 @@ class Output:
             if entry not in self.errors:
                 self.errors.append(entry)
                 if not self.as_json:
-                    click.echo(
-                        f"{click.style('error', fg='red', bold=True)}: {error.message}{_excerpt(span)}", err=True
-                    )
+                    click.echo(f"{click.style('error', fg='red', bold=True)}: {error.message}{excerpt}", err=True)
 
     @contextmanager
     def reporting(self, file: Path | None = None) -> Iterator[None]:
@@ -133,22 +129,3 @@ def _finite(item: Any) -> Any:
     if isinstance(item, list | tuple):
         return [_finite(value) for value in item]
     return None if isinstance(item, float) and not math.isfinite(item) else item
-
-
-def _width(text: str) -> int:
-    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
-
-
-def _excerpt(span: Span | None) -> str:
-    """The place and its line, with the span marked."""
-    if span is None:
-        return ""
-    start = max(0, span.column - 1 - _SHOWN_WIDTH // 2) if span.column > _SHOWN_WIDTH else 0
-    line = "".join(c if c.isprintable() else " " for c in span.line_text[start : start + _SHOWN_WIDTH * 2])
-    column = span.column - 1 - start
-    marks = "^" * max(1, _width(line[column : column + span.end - span.start]))
-    gutter = " " * len(str(span.line))
-    return (
-        f"\n{gutter}--> {span.source.name}:{span.line}:{span.column}\n{span.line} | {line}"
-        f"\n{gutter} | {' ' * _width(line[:column])}{click.style(marks, fg='red')}"
-    )

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import unicodedata
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
+
+_SHOWN_WIDTH = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +52,20 @@ class Span(NamedTuple):
         end = text.find("\n", start)
         return text[start : len(text) if end < 0 else end]
 
+    def excerpt(self, paint: Callable[[str], str] = str) -> str:
+        """Lines to follow a message: the place, and its source line with the span marked."""
+        skipped = self.column - _SHOWN_WIDTH // 2 if self.column > _SHOWN_WIDTH else 0
+        line = "".join(c if c.isprintable() else " " for c in self.line_text[skipped : skipped + 2 * _SHOWN_WIDTH])
+        column = self.column - 1 - skipped
+        marks = "^" * max(1, _width(line[column : column + self.end - self.start]))
+        gutter = " " * len(str(self.line))
+        place = f"{self.source.name}:{self.line}:{self.column}"
+        return f"\n{gutter}--> {place}\n{self.line} | {line}\n{gutter} | {' ' * _width(line[:column])}{paint(marks)}"
+
+
+def _width(text: str) -> int:
+    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+
 
 class GiryError(Exception):
     """Bad input, with its cause in the user's terms and, where known, its place."""
@@ -68,9 +85,7 @@ class GiryError(Exception):
         return [self]
 
     def __str__(self) -> str:
-        if self.span is None:
-            return self.message
-        return f"{self.span.source.name}:{self.span.line}:{self.span.column}: {self.message}"
+        return self.message + (self.span.excerpt() if self.span else "")
 
 
 class ErrorList(GiryError):
@@ -89,6 +104,10 @@ class ErrorList(GiryError):
 
 class Mismatch(GiryError):
     """Wires that should meet differ in number or type."""
+
+
+class Unclear(GiryError):
+    """A type or size that only the wires that arrive could tell."""
 
 
 class TooLarge(GiryError):

@@ -9,7 +9,7 @@ from fractions import Fraction
 from giry.core.boxes import Primitive, primitive
 from giry.core.builder import Builder, close
 from giry.core.diagram import Diagram
-from giry.core.errors import GiryError
+from giry.core.errors import Mismatch, Unclear
 from giry.core.expr import ONE, Expr, Num, symbols_in
 from giry.core.membership import join, meet
 from giry.core.program import Kind, Sum
@@ -59,7 +59,7 @@ def _sum(
 
 def _common_type(arms: Sequence[Diagram], hint: Sequence[Type] | None) -> tuple[list[Type], list[Type]]:
     shapes = " and ".join(list(dict.fromkeys(f"`{arm.shape}`" for arm in arms[:50]))[:4])
-    mismatch = GiryError(f"These must have the same inputs and outputs, but they are {shapes}.")
+    mismatch = Mismatch(f"These must have the same inputs and outputs, but they are {shapes}.")
     if len({(len(arm.dom), len(arm.cod)) for arm in arms}) != 1:
         raise mismatch
     dom = []
@@ -69,8 +69,8 @@ def _common_type(arms: Sequence[Diagram], hint: Sequence[Type] | None) -> tuple[
             common = common and meet(common, arm.dom[position])
         if common is None:
             raise mismatch
-        if common == ANY and position >= len(hint or ()):
-            raise GiryError("The type of a bare wire is unclear here: write `id[T]`.")
+        if common == ANY and (hint is None or position >= len(hint) or hint[position] == ANY):
+            raise Unclear("The type of a bare wire is unclear here: write `id[T]`.")
         dom.append(hint[position] if common == ANY and hint else common)
     cod = [join([dom[f] if isinstance(f, int) else f for f in flows]) for flows in zip(*(arm.flows for arm in arms))]
     if None in cod:

@@ -9,7 +9,7 @@ from giry.core import limits
 from giry.core.boxes import LONGEST_LABEL, abstract, observation, point, primitive
 from giry.core.builder import Builder, required
 from giry.core.diagram import Diagram
-from giry.core.errors import nearest
+from giry.core.errors import Unclear, nearest
 from giry.core.expr import FALSE, Expr, Label, fold, num, rebuild, subterms, symbols_in
 from giry.core.families import Family, family_law
 from giry.core.membership import coordinates
@@ -98,7 +98,7 @@ def _size(context: Context, family: Family, node: Syntax, values: dict[str, Valu
     size = next((len(items) for items in map(item_types, types) if items), 0)
     if sized and not size:
         advice = "Give it a list, or declare a box whose argument has a type such as `Simplex(3)`."
-        raise context.error(node, f"The size of the {sized[0]} of `{family.name}` is unclear here. {advice}")
+        raise Unclear(f"The size of the {sized[0]} of `{family.name}` is unclear here. {advice}", context.span(node))
     if size > limits.MATRIX_SIZE and any(item_types((item_types(t) or [t])[0]) for t in family.parameter_types(1)):
         raise context.error(node, f"This matrix is too large: the limit is {limits.MATRIX_SIZE} rows.")
     return size

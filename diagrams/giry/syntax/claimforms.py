@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from giry.core import claims
 from giry.core.diagram import Diagram
-from giry.core.errors import GiryError, nearest
+from giry.core.errors import GiryError, Unclear, nearest
 from giry.core.expr import Num
+from giry.core.types import ANY
 from giry.syntax.builtins import output_position
 from giry.syntax.canvas import closed
 from giry.syntax.context import Consequence, Context
@@ -56,8 +58,7 @@ def _equal(context: Context, node: Syntax) -> claims.Equal:
     first, *steps, modifier = node.children
     kind, (operand, closing) = (modifier.kind, modifier.children) if modifier else (None, (node, None))
     state = _diagram(context, operand) if kind == "almost_surely" else None
-    sides = [_diagram(context, first, state.cod if state else None)]
-    sides += [_diagram(context, step.children[0], sides[0].dom) for step in steps]
+    sides = _sides(context, [first, *(step.children[0] for step in steps)], state.cod if state else None)
     reasons = [step.children[1] for step in steps]
     reasons[-1] = reasons[-1] or closing
     tolerance = context.number(operand) if kind == "within" else None
@@ -71,6 +72,16 @@ def _equal(context: Context, node: Syntax) -> claims.Equal:
         almost_surely=state,
         within=tolerance.value if isinstance(tolerance, Num) else None,
     )
+
+
+def _sides(context: Context, nodes: Sequence[Syntax], hint: Hint) -> list[Diagram]:
+    """A side whose input types are unclear by itself, such as `Categorical`, takes them from another."""
+    sides: dict[Syntax, Diagram] = {}
+    for node in nodes:
+        with suppress(Unclear):
+            sides[node] = _diagram(context, node, hint)
+            hint = sides[node].dom if hint is None or ANY in hint else hint
+    return [sides.get(node) or _diagram(context, node, hint) for node in nodes]
 
 
 def _named(context: Context, node: Syntax) -> claims.Claim:

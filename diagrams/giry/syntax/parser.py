@@ -97,7 +97,7 @@ def _lark() -> lark.Lark:
 
 def _parse_from(source: Source, position: int, start: str) -> Syntax:
     try:
-        parser = _lark().parse_interactive(lark.TextSlice(source.text, position, len(source.text)), start=start)
+        parser: Any = _lark().parse_interactive(lark.TextSlice(source.text, position, len(source.text)), start=start)
         state, token = parser.parser_state, None
         for token in parser.lexer_thread.lex(state):
             state.feed_token(token)
