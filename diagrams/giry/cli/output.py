@@ -7,6 +7,7 @@ import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
@@ -64,6 +65,7 @@ class Output:
             entry = {**place, "column": span and span.column, "message": error.message}
             if entry not in self.errors:
                 self.errors.append(entry)
+                excerpt = span.excerpt(partial(click.style, fg="red")) if span else ""
                 if not self.as_json:
                     click.echo(f"{click.style('error', fg='red', bold=True)}: {error.message}{excerpt}", err=True)
 

@@ -106,6 +106,7 @@ class Analysis:
             if declaration.start <= offset <= declaration.end:
                 yield from ((binder.text, "wire") for binder, end in _binders(declaration).items() if end <= offset)
         later = {name for name, span in self.module.own.items() if span.start > offset}
+        yield from ((name, "has an error") for name in sorted(self.module.broken) if " " not in name)
         yield from ((name, self.describe(name, term)) for name, term in self.module.names.items() if name not in later)
         yield from ((text, f"label of {types[0]}") for text, types in self.module.labels.items())
         yield from ((name, "claim") for name in (*self.module.assertions, *CLAIM_NAMES))
