@@ -14,7 +14,8 @@ from giry.core.errors import Mismatch, Span
 from giry.core.expr import Symbol
 from giry.core.membership import join, same_type
 from giry.core.program import Kind
-from giry.core.types import ANY, Space, Type
+from giry.core.ranges import is_numeric
+from giry.core.types import ANY, Finite, Space, Type
 from giry.core.values import Value
 
 Reasons = tuple[str, ...] | None
@@ -47,9 +48,16 @@ def equation(left: Diagram, right: Diagram, by: Reasons = None) -> Equation:
             raise mismatch
         left, right = (make.named(make.sequence(typed, side), side.names) for side in (left, right))
     cod = [join([a, b]) for a, b in zip(left.cod, right.cod)]
-    if None in cod or not all(map(same_type, left.dom, right.dom)):
+    if None in cod or any(map(_unrelated, left.cod, right.cod)) or not all(map(same_type, left.dom, right.dom)):
         raise mismatch
     return Equation(left, right, tuple(type for type in cod if type is not None), by)
+
+
+def _unrelated(left: Type, right: Type) -> bool:
+    """Whether these are labels and numbers, or two declared types with no label in common."""
+    if not (isinstance(left, Finite) and isinstance(right, Finite) and left.members.isdisjoint(right.members)):
+        return False
+    return is_numeric(left) != is_numeric(right) or (not is_numeric(left) and bool(left.alias and right.alias))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
