@@ -54,7 +54,7 @@ def normalised(table: Weights) -> tuple[list[float], float]:
     return [entry / total for entry in entries], math.log(total) + shift * _LN2
 
 
-def sliced(table: Weights, at: tuple[int | slice, ...]) -> Weights:
+def sliced(table: Weights, at: Sequence[int | slice]) -> Weights:
     return table[0][(*at, ...)], table[1], table[2]
 
 

@@ -11,12 +11,11 @@ from flint import arb, fmpq
 from giry.core.errors import Declined, ZeroMass
 from giry.core.expr import Label
 from giry.core.membership import list_values
-from giry.core.printing import show
 from giry.core.types import Type
 from giry.core.values import Value, leaves, substitute_value
 from giry.semantics.contraction.plan import TooLarge
 from giry.semantics.finite.inputs import Inputs, error_for
-from giry.semantics.finite.kets import show_case, show_point, show_state, wire_name
+from giry.semantics.finite.kets import show_case, show_point, show_state, text_of, wire_name
 from giry.semantics.finite.numbers import Number, is_doubtful, is_zero, working
 from giry.semantics.finite.sums import Contraction, listing, possible, pushed
 from giry.semantics.finite.tables import Rows
@@ -139,7 +138,7 @@ class _State(_Compiled):
         values = list_values(type)
         probabilities = None
         if values is not None:
-            probabilities = {_text(value): _float(parts[0].get(tuple(leaves(value)), fmpq(0))) for value in values}
+            probabilities = {text_of(value): _float(parts[0].get(tuple(leaves(value)), fmpq(0))) for value in values}
         moments = [self._moments(rows, i) for rows in parts for i in range(len(next(iter(rows))))]
         means, sds = (_nested(shape, iter(column)) for column in zip(*moments))
         return Marginal(name, means, sds, probabilities)
@@ -182,10 +181,6 @@ class _Channel(_Compiled):
 
 def _float(number: Number) -> float:
     return float(arb(number).mid())
-
-
-def _text(value: Value) -> str:
-    return value.text if isinstance(value, Label) else show(value)
 
 
 def _nested(shape: Value, numbers: Iterator[float | None]) -> Moment:

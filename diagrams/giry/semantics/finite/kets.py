@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from giry.core.expr import Expr, Num, Symbol
+from giry.core.expr import Expr, Label, Num, Symbol
 from giry.core.printing import show, show_ket
 from giry.core.types import Finite, Refined, Type, item_types
 from giry.core.values import Value, leaves, substitute_value, with_leaves
@@ -57,6 +57,11 @@ def show_case(names: Sequence[str], rows: Mapping[tuple[Value, ...], str | None]
 
 def _tupled(texts: Sequence[str]) -> str:
     return texts[0] if len(texts) == 1 else f"({', '.join(texts)})"
+
+
+def text_of(value: Value) -> str:
+    """A value as the name of a state."""
+    return value.text if isinstance(value, Label) else show(value)
 
 
 def wire_name(wire: Value) -> str | None:

@@ -21,11 +21,24 @@ if TYPE_CHECKING:
     from giry.semantics.finite.tables import Table
 
 
+def exact_entries(written: Array) -> list[fmpq]:
+    """In row-major order: the shortest decimal that reads as each float, divided by the total of its row."""
+    from flint import fmpq
+
+    rows = written.reshape(-1, written.shape[-1]).tolist()
+    exact = {entry: fmpq(*Decimal(repr(entry)).as_integer_ratio()) for entry in set(chain(*rows))}
+    entries = []
+    for row in rows:
+        tick()
+        total = sum([exact[entry] for entry in row])
+        entries += [exact[entry] / total for entry in row]
+    return entries
+
+
 class TableLaw(Law):
     """A conditional table with one axis for each type, the variate's last.
 
-    An entry stands for the shortest decimal that reads as it, divided by the total of its row. The finite engine
-    reads the array, and the density is written out only for the others.
+    The finite engine reads the array, and the density is written out only for the others.
     """
 
     written: Array
@@ -36,20 +49,6 @@ class TableLaw(Law):
         vars(self).update(name=name, inputs=symbols[:-1], variates=symbols[-1:], written=written, types=types)
 
     @cached_property
-    def entries(self) -> list[fmpq]:
-        """The exact probabilities, in row-major order."""
-        from flint import fmpq
-
-        rows = self.written.reshape(-1, self.written.shape[-1]).tolist()
-        exact = {entry: fmpq(*Decimal(repr(entry)).as_integer_ratio()) for entry in set(chain(*rows))}
-        entries = []
-        for row in rows:
-            tick()
-            total = sum([exact[entry] for entry in row])
-            entries += [exact[entry] / total for entry in row]
-        return entries
-
-    @cached_property
     def table(self) -> Table:
         from giry.semantics.finite.tables import NetworkTable
 
@@ -57,7 +56,7 @@ class TableLaw(Law):
 
     @cached_property
     def density(self) -> Expr:  # type: ignore[override]
-        level: list[Expr] = [num(Fraction(int(entry.p), int(entry.q))) for entry in self.entries]
+        level: list[Expr] = [num(Fraction(int(entry.p), int(entry.q))) for entry in exact_entries(self.written)]
         for symbol, type in reversed(list(zip((*self.inputs, *self.variates), self.types))):
             width = len(type.values)
             level = [case(symbol, dict(zip(type.values, level[i : i + width]))) for i in range(0, len(level), width)]

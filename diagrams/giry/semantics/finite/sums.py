@@ -132,7 +132,7 @@ class Contraction:
         for i, scope in enumerate(scopes):
             if not self._seen.keys().isdisjoint(scope):
                 at = [self.variables.domains[v].index(self._seen[v]) if v in self._seen else slice(None) for v in scope]
-                tables[i] = floats.sliced(tables[i], tuple(at))
+                tables[i] = floats.sliced(tables[i], at)
         results = self._results(plan, floats.FLOATS, [*tables, *(point.dense for point in self._points())])
         kept = [(), *((variable,) for variable in self.wanted)] if self.apart else [self.keep]
         return list(map(self._as_balls, results, kept))

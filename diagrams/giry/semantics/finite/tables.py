@@ -12,12 +12,12 @@ from flint import arb, fmpq
 
 from giry.core.values import Value
 from giry.semantics.contraction import sparse
+from giry.semantics.finite.laws import TableLaw, exact_entries
 from giry.semantics.finite.numbers import Number
 from giry.semantics.finite.ratios import Ratio
 
 if TYPE_CHECKING:
     from giry.semantics.contraction.floats import Weights
-    from giry.semantics.finite.laws import TableLaw
 
 Domain = tuple[Value, ...]
 Key = tuple[Value, ...]
@@ -95,7 +95,9 @@ class NetworkTable(Table):
 
     @cached_property
     def rows(self) -> Rows:  # type: ignore[override]
-        return {key: entry for key, entry in zip(itertools.product(*self.axes), self.law.entries) if entry}
+        return {
+            key: entry for key, entry in zip(itertools.product(*self.axes), exact_entries(self.law.written)) if entry
+        }
 
     @cached_property
     def dense(self) -> Weights:
