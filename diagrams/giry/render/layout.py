@@ -1,0 +1,184 @@
+"""From a diagram to its picture, flowing upwards: sketch it, arrange it, spread it out and draw it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from giry.core import combinators as make
+from giry.core.boxes import Defined, Frame, Loop
+from giry.core.diagram import Diagram, Op
+from giry.core.errors import GiryError
+from giry.render import shapes
+from giry.render.geometry import ENCLOSURES, Form, Label, Picture, Shape, line
+from giry.render.rows import Column, arrange, by_row
+from giry.render.sketch import Item, Sketch, sketch
+from giry.render.spacing import Place, Room, spread
+from giry.render.style import Style
+from giry.render.typeset import Text
+from giry.render.untangle import untangle
+
+MOST_NODES = 20_000
+DEEPEST_FRAME = 8
+
+_ROW_GAP = 11.0
+_NOTE_GAP = 2.5
+_FRAME_MARGIN = 7.0
+
+
+class Layout:
+    """Lays out the diagrams of one picture. A frame that occurs several times is laid out once."""
+
+    def __init__(self, style: Style) -> None:
+        self.style = style
+        self._enclosed: dict[tuple[Op, int, int], Picture] = {}
+
+    def diagram(self, diagram: Diagram) -> tuple[Picture, Sketch]:
+        """The picture starts at height 0. The labels of its boundary have room, but are not drawn yet."""
+        drawn = sketch(_drawable(diagram), self.style)
+        return self._picture(drawn, self.style.opened, 0), drawn
+
+    def _picture(self, drawn: Sketch, opened: int, depth: int) -> Picture:
+        inner = {item: self._enclosure(item, opened, depth) for item in drawn.items if item.form in ENCLOSURES}
+        _check_size(len(drawn.items) + sum(len(picture.shapes) for picture in inner.values()))
+        columns = arrange(drawn)
+        if not drawn.planar:
+            untangle(columns)
+        rows = by_row(columns)
+        places = spread(rows, {column: self._room(column, drawn, inner) for column in columns}, drawn.planar)
+        return self._draw(rows, places, inner)
+
+    def _room(self, column: Column, drawn: Sketch, inner: dict[Item, Picture]) -> Room:
+        item, extent = column.item, self.style.extent
+        if item is None:
+            return Room()
+        if item.form is Form.EDGE:
+            names = drawn.names if item.inputs else drawn.input_names if item.outputs else []
+            return Room(beside=[(extent(name)[0] / 2,) * 2 for name in names])
+        notes = [(0.0, extent(note)[0] + _NOTE_GAP if note else 0.0) for note in item.notes]
+        if picture := inner.get(item):
+            ports = [x for x, _ in picture.inputs], [x for x, _ in picture.outputs]
+            return Room(picture.shapes[0].bounds.width / 2, fixed=ports, beside=notes)
+        return shapes.room(item, self.style, drawn.planar)._replace(beside=notes)
+
+    def _draw(
+        self, rows: Sequence[Sequence[Column]], places: dict[Column, Place[float]], inner: dict[Item, Picture]
+    ) -> Picture:
+        picture, floor = Picture(), 0.0
+        for number, row in enumerate(rows):
+            items = [(column.item, places[column]) for column in row if column.item]
+            heights = [
+                inner[item].shapes[0].bounds.height if item in inner else shapes.height(item, place, self.style)
+                for item, place in items
+            ]
+            top = floor + max(heights)
+            note_height = max((self.style.extent(note)[1] for item, _ in items for note in item.notes), default=0.0)
+            ceiling = top + (note_height and note_height + _NOTE_GAP)
+            for (item, place), height in zip(items, heights):
+                # What ends here hugs the row below, and what starts here the row above.
+                bottom = floor + (top - floor - height) * (0.5 if item.inputs else 1) * bool(item.outputs)
+                if item in inner:
+                    picture.include(inner[item].moved((place.left + place.right) / 2, bottom))
+                else:
+                    picture.include(shapes.draw(item, place, bottom, bottom + height, self.style))
+                picture.wires += [line((x, floor), (x, bottom)) for x in place.inputs[: len(item.inputs)]]
+                picture.wires += [line((x, bottom + height), (x, ceiling)) for x in place.outputs[: len(item.outputs)]]
+                picture.labels += self._notes(item.notes, place.outputs, bottom + height + _NOTE_GAP)
+            steps = [step for column in row if column.high == number for step in column.above]
+            ends = [(places[s.start].outputs[s.start_port], places[s.end].inputs[s.end_port]) for s in steps]
+            is_leg = [step.start.form is Form.COPY for step in steps]
+            needed = [(shapes.leg_height if leg else shapes.bend_height)(abs(b - a)) for leg, (a, b) in zip(is_leg, ends)]
+            after = ceiling + max([_ROW_GAP / (3 if note_height else 1), *needed]) * (number + 1 < len(rows))
+            for leg, (a, b) in zip(is_leg, ends):
+                picture.wires.append((shapes.leg if leg else shapes.bend)((a, ceiling), (b, after)))
+            for lane in (column for column in row if column.item is None):
+                x = places[lane].left
+                picture.wires.append(line((x, floor), (x, ceiling if lane.high == number else after)))
+            floor = after
+        picture.inputs = [(x, 0.0) for x in places[rows[0][0]].outputs]
+        picture.outputs = [(x, floor) for x in places[rows[-1][0]].inputs]
+        return picture
+
+    def _notes(self, notes: Sequence[Text | None], ports: Sequence[float], y: float) -> list[Label]:
+        sizes = map(self.style.extent, notes)
+        return [
+            Label(note, (x + _NOTE_GAP + across / 2, y + along / 2))
+            for note, x, (across, along) in zip(notes, ports, sizes)
+            if note
+        ]
+
+    def _enclosure(self, item: Item, opened: int, depth: int) -> Picture:
+        """A frame, plate or opened box with all that it holds, centred on x = 0 and standing on y = 0."""
+        op = item.op
+        assert isinstance(op, Frame | Loop | Defined)
+        opened -= isinstance(op, Defined)
+        if (op, opened, depth) not in self._enclosed:
+            body = _bent(op) if isinstance(op, Frame) and op.observed else op.body
+            drawn = sketch(_drawable(body), replace(self.style, opened=opened), False, depth + 1 < DEEPEST_FRAME)
+            if isinstance(op, Frame) and op.observed:
+                _join_observed(drawn, op)
+            self._enclosed[op, opened, depth] = self._framed(item, self._picture(drawn, opened, depth + 1))
+        return self._enclosed[op, opened, depth]
+
+    def _framed(self, item: Item, body: Picture) -> Picture:
+        """The title goes in the upper left corner, or for a plate the lower right, and the frame grows to clear it."""
+        assert item.label
+        across, along = self.style.extent(item.label)
+        is_plate = item.form is Form.PLATE
+        bounds = self.style.bounds(body).padded(_FRAME_MARGIN)
+        bottom = body.inputs[0][1] if body.inputs else bounds.bottom
+        top = body.outputs[0][1] if body.outputs else bounds.top
+        bottom, top = (bottom - along, top) if is_plate else (bottom, top + along)
+        left, right = bounds.left, bounds.right
+        if is_plate:
+            right = max(right, (body.inputs[-1][0] if body.inputs else left) + across + 8)
+            title = Label(item.label, (right - 3.5 - across / 2, bottom + 2.5 + along / 2))
+        else:
+            left = min(left, (body.outputs[0][0] if body.outputs else right) - across - 8)
+            title = Label(item.label, (left + 3.5 + across / 2, top - 2.5 - along / 2))
+        outline = bounds._replace(left=left, right=right, bottom=bottom, top=top)
+        framed = Picture([Shape(item.form, outline.corners, label=title)])
+        framed.include(body)
+        framed.inputs, framed.outputs = body.inputs, body.outputs
+        return extended(framed, bottom, top).moved(-(left + right) / 2, -bottom)
+
+
+def extended(picture: Picture, bottom: float, top: float) -> Picture:
+    """The picture with its boundary wires drawn on to these heights."""
+    inputs, outputs = [(x, bottom) for x, _ in picture.inputs], [(x, top) for x, _ in picture.outputs]
+    wires = [*map(line, inputs, picture.inputs), *picture.wires, *map(line, picture.outputs, outputs)]
+    return replace(picture, wires=wires, inputs=inputs, outputs=outputs)
+
+
+def _check_size(nodes: int) -> None:
+    if nodes > MOST_NODES:
+        raise GiryError(f"This is too large to draw: it has over {MOST_NODES:,} nodes.")
+
+
+def _drawable(diagram: Diagram) -> Diagram:
+    _check_size(max(diagram.weight // 20, len(diagram.dom), len(diagram.cod)))
+    return diagram
+
+
+def _bends_left(frame: Frame) -> bool:
+    return frame.label != "dagger" and not frame.body.dom
+
+
+def _bent(frame: Frame) -> Diagram:
+    """The body, with the wires that are observed side by side with the inputs that observe them."""
+    seen = make.identity(frame.dom[len(frame.body.dom) :])
+    if _bends_left(frame):
+        return make.parallel(seen, frame.body)
+    if frame.label == "dagger":
+        c, w = frame.operands
+        return make.parallel(make.keeping(w, c), seen)
+    return make.parallel(make.sequence(frame.body, make.swap(len(frame.body.cod), frame.observed)), seen)
+
+
+def _join_observed(drawn: Sketch, frame: Frame) -> None:
+    """Bend the observed outputs round into inputs, as Cho and Jacobs draw disintegration."""
+    edge = drawn.items[-1]
+    first = 0 if _bends_left(frame) else len(frame.cod)
+    bent = slice(first, first + 2 * frame.observed)
+    drawn.items.insert(-1, Item(Form.CAP, edge.inputs[bent], [], offset=first))
+    del edge.inputs[bent], drawn.names[bent]

@@ -1,0 +1,171 @@
+"""What a picture of a diagram shows, before anything has a place."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from giry.core.boxes import Defined, Frame, Loop
+from giry.core.diagram import Copy, Diagram, Node, Op, Permute
+from giry.core.types import ANY, Type
+from giry.render.geometry import Form
+from giry.render.style import Style
+from giry.render.typeset import SMALL, Text, formula, prose
+
+_OUTPUTS_AT_EDGE = 6
+_LONGEST_TYPE = 24
+
+
+@dataclass(eq=False)
+class Item:
+    """A node of the picture. `notes` stand beside its outputs."""
+
+    form: Form
+    inputs: list[int]
+    outputs: list[int]
+    label: Text | None = None
+    op: Op | None = None
+    offset: int | None = None
+    notes: Sequence[Text | None] = field(default_factory=list)
+
+
+@dataclass
+class Sketch:
+    """The items can run in this order. The first is the edge where the inputs start, and the last where outputs end.
+
+    If `planar`, the offsets give the author's order from left to right. `names` label the outputs at the edge.
+    """
+
+    items: list[Item]
+    planar: bool
+    input_names: list[Text | None]
+    names: list[Text | None]
+
+    def sources(self) -> dict[int, tuple[int, int]]:
+        """The item and port at which each wire starts."""
+        return {wire: (i, port) for i, item in enumerate(self.items) for port, wire in enumerate(item.outputs)}
+
+    def links(self) -> list[tuple[int, int, int, int]]:
+        """For each wire, the item and port where it starts and those where it ends."""
+        sources = self.sources()
+        return [(*sources[wire], i, port) for i, item in enumerate(self.items) for port, wire in enumerate(item.inputs)]
+
+
+def _form(op: Op, opened: bool, enclosing: bool) -> Form:
+    if isinstance(op, Copy):
+        return Form.COPY if op.flows else Form.DISCARD
+    if isinstance(op, Permute):
+        return Form.CROSSING
+    if enclosing and (isinstance(op, Frame | Loop) or (opened and isinstance(op, Defined))):
+        return Form.FRAME if isinstance(op, Frame) else Form.PLATE if isinstance(op, Loop) else Form.DEFINITION
+    if op.dom:
+        return Form.BOX if op.flows else Form.EFFECT
+    return Form.STATE if op.flows else Form.SCALAR
+
+
+def _note(name: str | None, type: Type, style: Style) -> Text | None:
+    shown = str(type) if style.types and type != ANY else ""
+    shown = shown if len(shown) <= _LONGEST_TYPE else shown[: _LONGEST_TYPE - 1] + "…"
+    text = " : ".join(filter(None, [name, shown]))
+    return formula(text, SMALL) if text else None
+
+
+def _title(op: Op, form: Form) -> Text | None:
+    if isinstance(op, Copy | Permute):
+        return None
+    if form is Form.FRAME:
+        return prose("†") if op.label == "dagger" else prose(op.label, SMALL)
+    if form is Form.PLATE and isinstance(op, Loop):
+        count = f"× {op.count}"
+        return formula(count if op.label == count else f"{op.label} {count}", SMALL)
+    return formula(op.label, SMALL) if form is Form.DEFINITION else formula(op.label)
+
+
+def _wire_names(nodes: Sequence[Node]) -> dict[int, str]:
+    """A statement gives its name to all of its nodes, but only the wires that leave them are its result."""
+    reader = {wire: node for node in nodes for wire in node.inputs}
+    names = {}
+    for node in nodes:
+        parts = node.name.split(", ") if node.name and node.name != node.op.label else []
+        if len(parts) == len(node.outputs) and not isinstance(node.op, Copy | Permute):
+            for wire, name in zip(node.outputs, parts):
+                after = reader.get(wire)
+                if after is None or after.name != node.name or _statement(after) != _statement(node):
+                    names[wire] = name
+    return names
+
+
+def _statement(node: Node) -> int | None:
+    return node.span and node.span.line
+
+
+def sketch(diagram: Diagram, style: Style, outermost: bool = True, enclosing: bool = True) -> Sketch:
+    """Unless `enclosing`, frames and loops are closed boxes."""
+    nodes, types, inputs, outputs = diagram.circuit
+    wire_names = _wire_names(nodes)
+    items = [Item(Form.EDGE, [], list(inputs))]
+    for node in nodes:
+        form = _form(node.op, style.opened > 0, enclosing)
+        item = Item(form, list(node.inputs), list(node.outputs), _title(node.op, form), node.op, node.offset)
+        if item.label:
+            item.notes = [_note(wire_names.get(wire), types[wire], style) for wire in node.outputs]
+        items.append(item)
+    items.append(Item(Form.EDGE, list(outputs), []))
+    names = diagram.names if outermost else (None,) * len(outputs)
+    if not diagram.planar:
+        items = _without_needless_wiring(items)
+    drawn = Sketch(
+        items,
+        diagram.planar,
+        [_note(None, types[wire], style) if outermost else None for wire in inputs],
+        [formula(name, SMALL) if name else None for name in names],
+    )
+    crowded = style.outputs == "near" or (style.outputs == "auto" and len(outputs) > _OUTPUTS_AT_EDGE)
+    _label_outputs_once(drawn, near=crowded and not diagram.planar and all(names))
+    return drawn
+
+
+def _without_needless_wiring(items: Sequence[Item]) -> list[Item]:
+    """Where the author gave no order, wires cross where they must, and a named wire has one copier with no idle leg."""
+    same: dict[int, int] = {}
+    owner: dict[int, Item] = {}
+    kept = []
+    for item in items:
+        item.inputs = [same.get(wire, wire) for wire in item.inputs]
+        if isinstance(item.op, Permute):
+            same.update(zip(item.outputs, [item.inputs[flow] for flow in item.op.flows]))
+            continue
+        if isinstance(item.op, Copy) and (parent := owner.get(item.inputs[0])):
+            parent.outputs.remove(item.inputs[0])
+            parent.outputs += item.outputs
+            owner.update(dict.fromkeys(item.outputs, parent))
+            continue
+        if item.form is Form.COPY and item.offset is None:
+            owner.update(dict.fromkeys(item.outputs, item))
+        kept.append(item)
+    for item in kept:
+        item.inputs = [same.get(wire, wire) for wire in item.inputs]
+        if item.form is Form.COPY and len(item.outputs) == 1:
+            same[item.outputs[0]] = item.inputs[0]
+        elif item.form is Form.COPY and not item.outputs:
+            item.form = Form.DISCARD
+    return [item for item in kept if item.form is not Form.COPY or len(item.outputs) > 1]
+
+
+def _label_outputs_once(drawn: Sketch, near: bool) -> None:
+    """If `near`, each output ends beside its source. It is named there unless the source shows that name."""
+    sources, (*items, edge) = drawn.sources(), drawn.items
+    ends = []
+    for wire, name in zip(edge.inputs, drawn.names):
+        at, port = sources[wire]
+        is_copied = items[at].form is Form.COPY
+        at, port = sources[items[at].inputs[0]] if is_copied else (at, port)
+        notes = list(items[at].notes)
+        is_noted = bool(notes) and notes[port] == name
+        if is_noted and not (is_copied or near):
+            items[at].notes = [*notes[:port], None, *notes[port + 1 :]]
+        label = items[at].label
+        is_shown = is_noted or (label and name and label.source == name.source)
+        ends.append(Item(Form.OUTPUT, [wire], [], None if is_shown else name))
+    if near:
+        drawn.items, drawn.names = [*items, *ends, Item(Form.EDGE, [], [])], []
