@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from giry.api.pictures import Subject
 
 _FORMATS = ["svg", "png", "pdf", "tex", "dot"]
+_NETWORKS = (".bif", ".gz")
 
 
 def style_options(command: output.Command) -> output.Command:
@@ -107,11 +108,12 @@ def command(
 
 def _load(out: output.Output, file: Path, settings: Sequence[str]) -> Model:
     from giry.api.model import Model
-    from giry.formats import networks
 
-    if not networks.is_network(file):
+    if file.suffix.lower() not in _NETWORKS:
         return out.load(file, settings)
-    return Model(Source(str(file), ""), {"network": networks.network_diagram(file)})
+    from giry.formats.networks import network_diagram
+
+    return Model(Source(str(file), "diagram network = whole"), {"whole": network_diagram(file)})
 
 
 def _paths(target: str, chosen: Sequence[Subject], ending: str | None, below: Path | None) -> list[Path]:

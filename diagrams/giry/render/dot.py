@@ -35,7 +35,7 @@ def _words(label: Label) -> dict[str, str]:
 
 def _pointed(shape: Shape) -> dict[str, str]:
     """Graphviz's triangles and houses point up, unless they are turned."""
-    (x, y), (other_x, other_y), *_ = shape.points
+    (x, y), (_, other_y), *_ = shape.points
     centre_x, centre_y = shape.bounds.centre
     turn = (0 if y < centre_y else 180) if y == other_y else (270 if x < centre_x else 90)
     return {

@@ -26,9 +26,13 @@ def _png(picture: Picture, export: Export) -> bytes:
     import resvg_py
 
     bounds = picture.bounds.padded(MARGIN)
-    largest = min((_MOST_PIXELS / (bounds.width * bounds.height)) ** 0.5, _LONGEST_SIDE / max(bounds.width, bounds.height))
+    largest = min(
+        (_MOST_PIXELS / (bounds.width * bounds.height)) ** 0.5, _LONGEST_SIDE / max(bounds.width, bounds.height)
+    )
     source, zoom = svg(picture), min(export.dpi / 72, largest)
-    return bytes(resvg_py.svg_to_bytes(source, background="#fff", skip_system_fonts="<text" not in source, zoom=zoom, dpi=72))
+    return bytes(
+        resvg_py.svg_to_bytes(source, background="#fff", skip_system_fonts="<text" not in source, zoom=zoom, dpi=72)
+    )
 
 
 def _pdf(picture: Picture, export: Export) -> bytes:

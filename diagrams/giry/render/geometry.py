@@ -106,6 +106,11 @@ def curves(wire: Wire) -> Iterator[Wire]:
     return (wire[i : i + 4] for i in range(0, len(wire) - 1, 3))
 
 
+def point_on(curve: Wire, t: float) -> Point:
+    weights = (1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t * t * (1 - t), t**3
+    return sum(w * x for w, (x, _) in zip(weights, curve)), sum(w * y for w, (_, y) in zip(weights, curve))
+
+
 def is_line(curve: Wire) -> bool:
     return curve[0] == curve[1] and curve[2] == curve[3]
 

@@ -85,12 +85,14 @@ class Layout:
                 picture.wires += [line((x, bottom + height), (x, ceiling)) for x in place.outputs[: len(item.outputs)]]
                 picture.labels += self._notes(item.notes, place.outputs, bottom + height + _NOTE_GAP)
             steps = [step for column in row if column.high == number for step in column.above]
-            ends = [(places[s.start].outputs[s.start_port], places[s.end].inputs[s.end_port]) for s in steps]
-            is_leg = [step.start.form is Form.COPY for step in steps]
-            needed = [(shapes.leg_height if leg else shapes.bend_height)(abs(b - a)) for leg, (a, b) in zip(is_leg, ends)]
-            after = ceiling + max([_ROW_GAP / (3 if note_height else 1), *needed]) * (number + 1 < len(rows))
-            for leg, (a, b) in zip(is_leg, ends):
-                picture.wires.append((shapes.leg if leg else shapes.bend)((a, ceiling), (b, after)))
+            ends = [
+                (places[s.start].outputs[s.start_port], places[s.end].inputs[s.end_port], s.start.form is Form.COPY)
+                for s in steps
+            ]
+            is_flat = top == floor and number > 0 and items[0][0].form is not Form.COPY
+            wires, gap = shapes.crossing_gap(ends, 0 if is_flat else _ROW_GAP / (1.6 if note_height else 1))
+            picture.include(Picture(wires=wires).moved(0, ceiling))
+            after = ceiling + gap
             for lane in (column for column in row if column.item is None):
                 x = places[lane].left
                 picture.wires.append(line((x, floor), (x, ceiling if lane.high == number else after)))

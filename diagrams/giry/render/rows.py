@@ -117,10 +117,22 @@ def _rows(sketch: Sketch, stacked: Iterable[tuple[int, int]]) -> list[int]:
     return [*(numbers[level] for level in levels), len(numbers)]
 
 
+def _let_legs_cross(sketch: Sketch, rows: list[int]) -> None:
+    """In a copy of several wires, the legs themselves cross. Two legs of one copier never do: that is a swap."""
+    sources = sketch.sources()
+    for item, row in zip(sketch.items, rows):
+        if item.form is Form.CROSSING:
+            legs = [sources[item.inputs[i]] for i in item.order]
+            are_legs = all(sketch.items[at].form is Form.COPY and rows[at] == row - 1 for at, _ in legs)
+            if are_legs and sorted(legs, key=lambda leg: leg[0]) == sorted(legs):
+                item.inputs, item.order = [item.inputs[i] for i in item.order], range(len(legs))
+
+
 def arrange(sketch: Sketch) -> list[Column]:
     """The items in their order, and then the lanes."""
     sweep = _Sweep(sketch) if sketch.planar else None
     rows = _rows(sketch, sweep.stacked if sweep else ())
+    _let_legs_cross(sketch, rows)
     columns = [Column(item, row, row) for item, row in zip(sketch.items, rows)]
     lanes: dict[int, Column] = {}
     for i, start_port, j, end_port in sketch.links():

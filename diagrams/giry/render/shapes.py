@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from giry.core.diagram import Permute
-from giry.render.geometry import DOT_RADIUS, Bounds, Form, Label, Picture, Point, Shape, Wire, line
+import math
+from bisect import bisect_left
+from collections.abc import Sequence
+
+from giry.render.geometry import DOT_RADIUS, Bounds, Form, Label, Picture, Point, Shape, Wire, line, point_on
 from giry.render.sketch import Item
 from giry.render.spacing import Place, Room
 from giry.render.style import Style
@@ -12,6 +15,7 @@ _PADDING = 5.0
 _LEAST_HALF = 11.0
 _GROUND_BARS = ((0.0, 6.5), (2.6, 4.2), (5.2, 1.8))
 _WIDEST_TRIANGLE = 34.0
+_DOT_CLEARANCE = DOT_RADIUS + 2.5
 _KAPPA = 0.5523  # makes a Bézier curve a quarter of an ellipse
 
 
@@ -23,19 +27,53 @@ def bend(start: Point, end: Point) -> Wire:
     return start, (start[0], middle), (end[0], middle), end
 
 
-def leg(dot: Point, tip: Point) -> Wire:
-    """Leaves sideways and arrives vertically."""
+def leg(dot: Point, tip: Point, steepness: float = 0.0) -> Wire:
+    """Leaves sideways, or with a `steepness` of 1 upwards, and arrives vertically."""
     (x, y), (tip_x, tip_y) = dot, tip
     if abs(x - tip_x) < 0.01:
         return line(dot, tip)
-    return dot, (x + _KAPPA * (tip_x - x), y), (tip_x, tip_y - _KAPPA * (tip_y - y)), tip
+    first = x + _KAPPA * (tip_x - x) * (1 - steepness), y + _KAPPA * (tip_y - y) * steepness
+    return dot, first, (tip_x, tip_y - _KAPPA * (tip_y - y)), tip
 
 
-def bend_height(width: float) -> float:
+def _height_at(curve: Wire, x: float) -> float:
+    """For a curve that goes one way across the flow."""
+    low, high, way = 0.0, 1.0, math.copysign(1, curve[3][0] - curve[0][0])
+    for _ in range(16):
+        t = (low + high) / 2
+        low, high = (t, high) if way * (point_on(curve, t)[0] - x) < 0 else (low, t)
+    return point_on(curve, low)[1]
+
+
+def _clearing_leg(x: float, tip: Point, dots: Sequence[float]) -> Wire | None:
+    """The flattest leg from height 0 that passes well above the other dots in its row."""
+    way = math.copysign(1, tip[0] - x)
+    nearest = bisect_left(dots, x) + round(way)
+    if not 0 <= nearest < len(dots) or way * (tip[0] - dots[nearest]) < -_DOT_CLEARANCE:
+        return leg((x, 0), tip)
+    legs = (leg((x, 0), tip, tenths / 10) for tenths in range(11))
+    return next((c for c in legs if _height_at(c, dots[nearest] - way * DOT_RADIUS) >= _DOT_CLEARANCE), None)
+
+
+def crossing_gap(ends: Sequence[tuple[float, float, bool]], least: float) -> tuple[list[Wire], float]:
+    """The wires between two rows, from height 0, and the height that they need.
+
+    For each wire, `ends` has where it starts, where it ends, and whether it is a copier's leg.
+    """
+    height = max([least, *((_leg_height if is_leg else _bend_height)(abs(b - a)) for a, b, is_leg in ends)])
+    dots = sorted({a for a, _, is_leg in ends if is_leg})
+    while True:
+        wires = [_clearing_leg(a, (b, height), dots) if is_leg else bend((a, 0), (b, height)) for a, b, is_leg in ends]
+        if all(wires):
+            return list(filter(None, wires)), height
+        height *= 1.3
+
+
+def _bend_height(width: float) -> float:
     return min(8 + 2.6 * width**0.5, 60) if width > 0.01 else 0.0
 
 
-def leg_height(width: float) -> float:
+def _leg_height(width: float) -> float:
     return min(max(13.0, 3.9 * width**0.5), 60)
 
 
@@ -70,9 +108,9 @@ def height(item: Item, place: Place[float], style: Style) -> float:
         case Form.OUTPUT:
             return DOT_RADIUS * 2 + along + 2 * bool(along)
         case Form.CROSSING:
-            return bend_height(width) + 4
+            return _bend_height(max(abs(place.inputs[i] - x) for i, x in zip(item.order, place.outputs))) * 1.15
         case Form.CAP:
-            return leg_height(width / 2)
+            return _leg_height(width / 2)
     return 0.0
 
 
@@ -95,8 +133,7 @@ def draw(item: Item, place: Place[float], bottom: float, top: float, style: Styl
         case Form.EDGE:
             return Picture()
         case Form.CROSSING:
-            assert isinstance(item.op, Permute)
-            return Picture(wires=[bend(inputs[flow], end) for flow, end in zip(item.op.flows, outputs)])
+            return Picture(wires=[bend(inputs[flow], end) for flow, end in zip(item.order, outputs)])
         case Form.CAP:
             pairs = zip(inputs, inputs[len(inputs) // 2 :])
             return Picture(wires=[_arch(start, end, top) for start, end in pairs])

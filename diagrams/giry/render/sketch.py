@@ -18,7 +18,7 @@ _LONGEST_TYPE = 24
 
 @dataclass(eq=False)
 class Item:
-    """A node of the picture. `notes` stand beside its outputs."""
+    """A node of the picture. `notes` stand beside its outputs. Output i of a crossing is its input `order[i]`."""
 
     form: Form
     inputs: list[int]
@@ -27,6 +27,7 @@ class Item:
     op: Op | None = None
     offset: int | None = None
     notes: Sequence[Text | None] = field(default_factory=list)
+    order: Sequence[int] = ()
 
 
 @dataclass
@@ -77,7 +78,7 @@ def _title(op: Op, form: Form) -> Text | None:
         return prose("†") if op.label == "dagger" else prose(op.label, SMALL)
     if form is Form.PLATE and isinstance(op, Loop):
         count = f"× {op.count}"
-        return formula(count if op.label == count else f"{op.label} {count}", SMALL)
+        return formula(count if op.label == count else f"{op.label} ({op.count} times)", SMALL)
     return formula(op.label, SMALL) if form is Form.DEFINITION else formula(op.label)
 
 
@@ -109,6 +110,7 @@ def sketch(diagram: Diagram, style: Style, outermost: bool = True, enclosing: bo
         item = Item(form, list(node.inputs), list(node.outputs), _title(node.op, form), node.op, node.offset)
         if item.label:
             item.notes = [_note(wire_names.get(wire), types[wire], style) for wire in node.outputs]
+        item.order = node.op.flows if isinstance(node.op, Permute) else ()
         items.append(item)
     items.append(Item(Form.EDGE, list(outputs), []))
     names = diagram.names if outermost else (None,) * len(outputs)
@@ -132,8 +134,8 @@ def _without_needless_wiring(items: Sequence[Item]) -> list[Item]:
     kept = []
     for item in items:
         item.inputs = [same.get(wire, wire) for wire in item.inputs]
-        if isinstance(item.op, Permute):
-            same.update(zip(item.outputs, [item.inputs[flow] for flow in item.op.flows]))
+        if item.form is Form.CROSSING:
+            same.update(zip(item.outputs, [item.inputs[i] for i in item.order]))
             continue
         if isinstance(item.op, Copy) and (parent := owner.get(item.inputs[0])):
             parent.outputs.remove(item.inputs[0])

@@ -115,7 +115,9 @@ def spread(rows: Sequence[Sequence[Column]], rooms: Mapping[Column, Room], plana
             steps = [
                 step
                 for column in row
-                for step in (sorted(column.above, key=_order) if column.high == number else [Step(column, 0, column, 0)])
+                for step in (
+                    sorted(column.above, key=_order) if column.high == number else [Step(column, 0, column, 0)]
+                )
             ]
             for a, b in pairwise(steps):
                 is_beside_leg = a.start is not b.start and Form.COPY in (a.start.form, b.start.form)
