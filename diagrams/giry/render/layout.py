@@ -10,7 +10,7 @@ from giry.core.boxes import Defined, Frame, Loop
 from giry.core.diagram import Diagram, Op
 from giry.core.errors import GiryError
 from giry.render import shapes
-from giry.render.geometry import ENCLOSURES, Form, Label, Picture, Shape, line
+from giry.render.geometry import ENCLOSURES, Bounds, Form, Label, Picture, Shape, line
 from giry.render.rows import Column, arrange, by_row
 from giry.render.sketch import Item, Sketch, sketch
 from giry.render.spacing import Place, Room, spread
@@ -123,23 +123,25 @@ class Layout:
         return self._enclosed[op, opened, depth]
 
     def _framed(self, item: Item, body: Picture) -> Picture:
-        """The title goes in the upper left corner, or for a plate the lower right, and the frame grows to clear it."""
+        """The title goes in an upper corner, or for a plate a lower one, and the frame grows to keep it off wires."""
         assert item.label
         across, along = self.style.extent(item.label)
         is_plate = item.form is Form.PLATE
-        bounds = self.style.bounds(body).padded(_FRAME_MARGIN)
-        bottom = body.inputs[0][1] if body.inputs else bounds.bottom
-        top = body.outputs[0][1] if body.outputs else bounds.top
+        left, bottom, right, top = self.style.bounds(body).padded(_FRAME_MARGIN)
+        bottom = body.inputs[0][1] if body.inputs else bottom
+        top = body.outputs[0][1] if body.outputs else top
         bottom, top = (bottom - along, top) if is_plate else (bottom, top + along)
-        left, right = bounds.left, bounds.right
-        if is_plate:
-            right = max(right, (body.inputs[-1][0] if body.inputs else left) + across + 8)
-            title = Label(item.label, (right - 3.5 - across / 2, bottom + 2.5 + along / 2))
+        passing = [x for x, _ in (body.inputs if is_plate else body.outputs)]
+        leftwards = max(0, across + 8 - (min(passing, default=right) - left))
+        rightwards = max(0, across + 8 - (right - max(passing, default=left)))
+        y = bottom + 2.5 + along / 2 if is_plate else top - 2.5 - along / 2
+        if (rightwards - leftwards) < (_FRAME_MARGIN if is_plate else -2 * _FRAME_MARGIN):
+            right += rightwards
+            title = Label(item.label, (right - 3.5 - across / 2, y))
         else:
-            left = min(left, (body.outputs[0][0] if body.outputs else right) - across - 8)
-            title = Label(item.label, (left + 3.5 + across / 2, top - 2.5 - along / 2))
-        outline = bounds._replace(left=left, right=right, bottom=bottom, top=top)
-        framed = Picture([Shape(item.form, outline.corners, label=title)])
+            left -= leftwards
+            title = Label(item.label, (left + 3.5 + across / 2, y))
+        framed = Picture([Shape(item.form, Bounds(left, bottom, right, top).corners, label=title)])
         framed.include(body)
         framed.inputs, framed.outputs = body.inputs, body.outputs
         return extended(framed, bottom, top).moved(-(left + right) / 2, -bottom)

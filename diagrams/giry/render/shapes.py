@@ -15,7 +15,7 @@ _PADDING = 5.0
 _LEAST_HALF = 11.0
 _GROUND_BARS = ((0.0, 6.5), (2.6, 4.2), (5.2, 1.8))
 _WIDEST_TRIANGLE = 34.0
-_DOT_CLEARANCE = DOT_RADIUS + 2.5
+_DOT_CLEARANCE = DOT_RADIUS + 3.5
 _KAPPA = 0.5523  # makes a Bézier curve a quarter of an ellipse
 
 
@@ -51,7 +51,7 @@ def _clearing_leg(x: float, tip: Point, dots: Sequence[float]) -> Wire | None:
     nearest = bisect_left(dots, x) + round(way)
     if not 0 <= nearest < len(dots) or way * (tip[0] - dots[nearest]) < -_DOT_CLEARANCE:
         return leg((x, 0), tip)
-    legs = (leg((x, 0), tip, tenths / 10) for tenths in range(11))
+    legs = (leg((x, 0), tip, tenths / 10) for tenths in range(2, 11))
     return next((c for c in legs if _height_at(c, dots[nearest] - way * DOT_RADIUS) >= _DOT_CLEARANCE), None)
 
 
@@ -62,6 +62,9 @@ def crossing_gap(ends: Sequence[tuple[float, float, bool]], least: float) -> tup
     """
     height = max([least, *((_leg_height if is_leg else _bend_height)(abs(b - a)) for a, b, is_leg in ends)])
     dots = sorted({a for a, _, is_leg in ends if is_leg})
+    # Legs that cross need more height, or the eye cannot follow them.
+    tips = [b for _, b, is_leg in sorted(ends) if is_leg]
+    height *= 1.0 if tips == sorted(tips) else 1.35
     while True:
         wires = [_clearing_leg(a, (b, height), dots) if is_leg else bend((a, 0), (b, height)) for a, b, is_leg in ends]
         if all(wires):

@@ -104,7 +104,8 @@ def spread(rows: Sequence[Sequence[Column]], rooms: Mapping[Column, Room], plana
     for column in rooms:
         if column.form is Form.COPY:
             tips = [ends(step)[1] for step in sorted(column.above, key=_order)]
-            _centre_dot(problem, places[column].inputs[0], tips, planar)
+            is_free = not planar or any(step.end.form is Form.CROSSING for step in column.above)
+            _centre_dot(problem, places[column].inputs[0], tips, planar, _LEG * 1.6 if is_free else _OFF_CENTRE)
         else:
             for step in column.above:
                 start, end = ends(step)
@@ -132,12 +133,11 @@ def spread(rows: Sequence[Sequence[Column]], rooms: Mapping[Column, Room], plana
     }
 
 
-def _centre_dot(problem: Problem, dot: Linear, tips: Sequence[Linear], planar: bool) -> None:
+def _centre_dot(problem: Problem, dot: Linear, tips: Sequence[Linear], planar: bool, off_centre: float) -> None:
     problem.charge(tips[-1].minus(tips[0]), _LEG)
     problem.prefer_at_least(dot.minus(tips[0]), 0, 0.6)
     problem.prefer_at_least(tips[-1].minus(dot), 0, 0.6)
     for left, right in pairwise(tips):
         problem.prefer_at_least(right.minus(left), _LEG_GAP if planar else PORT_GAP, 0.45)
     for i in range((len(tips) + 1) // 2 if planar else 1):
-        cost = (_OFF_CENTRE if planar else _LEG / 2) / (1 + 4 * i)
-        problem.prefer_zero(tips[i].plus(tips[-1 - i]).minus(dot, 2), cost / 2)
+        problem.prefer_zero(tips[i].plus(tips[-1 - i]).minus(dot, 2), off_centre / (2 + 8 * i))

@@ -60,16 +60,17 @@ class Text:
 
     @cached_property
     def _setting(self) -> tuple[list[Letter], float]:
-        letters, x = [], 0.0
+        letters, x, after_base = [], 0.0, 0.0
         for text, italic, level in self.runs:
-            size = self.size * (_SCRIPT_SIZE if level else 1)
-            # An italic f overhangs on both sides.
+            size, reached = self.size * (_SCRIPT_SIZE if level else 1), x
+            # An italic f overhangs on both sides, and a prime or dagger stands over a subscript.
             overhang = size * 0.14 * (italic and text == "f")
-            x += overhang
+            x = (after_base if text in ("′", "†") else x) + overhang
             for character in text:
                 letters.append(Letter(character, italic, x, self.size * _RISES[level], size))
                 x += glyph(character, italic).width * size
             x += overhang + size * 0.03 * italic
+            after_base, x = after_base if level < 0 else x, max(x, reached)
         return letters, x
 
     @property
