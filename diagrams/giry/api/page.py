@@ -78,7 +78,7 @@ def verdict_html(report: Report, **style: Any) -> str:
         _picture(report.check.claim, report.name, style),
         _text("\n".join(report.explanation())),
     ]
-    if proof := pictures.found_proof(report):
+    if proof := report.derivation:
         parts += ["<p>The proof:</p>", _picture(proof, f"the proof of {report.name}", style)]
     return "\n".join(parts)
 

@@ -7,7 +7,6 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from giry.check.verdicts import Derivation
 from giry.core.diagram import Diagram
 from giry.core.errors import GiryError, Span, nearest
 from giry.formats.text import write_atomically
@@ -17,7 +16,6 @@ from giry.render.style import Style
 
 if TYPE_CHECKING:
     from giry.api.model import Model
-    from giry.api.reports import Report
 
 
 class Subject(NamedTuple):
@@ -49,15 +47,6 @@ def save(
     if (writer := WRITERS.get(path.suffix[1:].lower())) is None:
         raise GiryError(f"`{path}` must end in one of {', '.join(f'.{ending}' for ending in WRITERS)}.")
     write_atomically(path, writer(picture_of(subject, Style(**style)), Export(title, fragment, dpi)))
-
-
-def found_proof(report: Report) -> Derivation | None:
-    """The steps by which rewriting proved a check, in one row."""
-    found = [step.derivation for step in report.outcome.steps or [report.outcome] if step.derivation]
-    if not any(part.rules for part in found):
-        return None
-    diagrams = (found[0].diagrams[0], *(diagram for part in found for diagram in part.diagrams[1:]))
-    return Derivation(diagrams, tuple(rule for part in found for rule in part.rules))
 
 
 def subjects(model: Model) -> list[Subject]:

@@ -132,12 +132,10 @@ def _paths(target: str, chosen: Sequence[Subject], ending: str | None, below: Pa
 
 
 def _proof(model: Model, subject: Subject, timeout: float, needed: bool) -> Subject:
-    from giry.api.pictures import found_proof
-
     if subject.kind != "check":
         return subject
     (report,) = model.check(subject.name, timeout=timeout)
-    found = found_proof(report)
+    found = report.derivation
     if found is None and needed:
         verdict = f"{report.verdict} ({report.method})"
         raise GiryError(f"`{subject.name}` has no steps of rewriting to draw: it is {verdict}.", subject.span)
