@@ -75,8 +75,7 @@ class Layout:
             note_height = max((self.style.extent(note)[1] for item, _ in items for note in item.notes), default=0.0)
             ceiling = top + (note_height and note_height + _NOTE_GAP)
             for (item, place), height in zip(items, heights):
-                # What ends here hugs the row below, and what starts here the row above.
-                bottom = floor + (top - floor - height) * (0.5 if item.inputs else 1) * bool(item.outputs)
+                bottom = floor + (top - floor - height) * _lift(item)
                 if item in inner:
                     picture.include(inner[item].moved((place.left + place.right) / 2, bottom))
                 else:
@@ -145,6 +144,11 @@ class Layout:
         framed.include(body)
         framed.inputs, framed.outputs = body.inputs, body.outputs
         return extended(framed, bottom, top).moved(-(left + right) / 2, -bottom)
+
+
+def _lift(item: Item) -> float:
+    """Where in a taller row an item stands: what ends hugs the row below, and what starts or branches the one above."""
+    return 1.0 if item.form is Form.COPY or not item.inputs else 0.5 * bool(item.outputs)
 
 
 def extended(picture: Picture, bottom: float, top: float) -> Picture:

@@ -103,13 +103,14 @@ class _Sweep:
 
 
 def _rows(sketch: Sketch, stacked: Iterable[tuple[int, int]]) -> list[int]:
-    """Copiers have thin rows of their own, between those of the boxes."""
+    """Copiers have thin rows of their own, between those of the boxes. In a network, so have the ends of boxes."""
     last = len(sketch.items) - 1
     thin = [item.form is Form.COPY for item in sketch.items]
     # A slight pull downwards settles the items that could slide along their wires.
     weights = defaultdict(int, {(0, i): 1 for i in range(1, last)} | dict.fromkeys(stacked, 1))
     for start, _, end, _ in sketch.links():
         weights[start, end] += _WIRE_WEIGHT
+        thin[end] |= not sketch.planar and not thin[start] and sketch.items[end].form in (Form.DISCARD, Form.OUTPUT)
     edges = [(a, b, int(thin[a] or not thin[b]), weight) for (a, b), weight in weights.items() if a < b < last]
     ranks = engine.ranks(edges) if edges else {0: 0}
     levels = [2 * ranks[i] + thin[i] for i in range(last)]

@@ -16,6 +16,7 @@ _LEAST_HALF = 11.0
 _GROUND_BARS = ((0.0, 6.5), (2.6, 4.2), (5.2, 1.8))
 _WIDEST_TRIANGLE = 34.0
 _DOT_CLEARANCE = DOT_RADIUS + 3.5
+_HEADROOM = 4.0  # legs may sweep over the end of a wire
 _KAPPA = 0.5523  # makes a Bézier curve a quarter of an ellipse
 
 
@@ -50,7 +51,8 @@ def _clearing_leg(x: float, tip: Point, dots: Sequence[float]) -> Wire | None:
     way = math.copysign(1, tip[0] - x)
     nearest = bisect_left(dots, x) + round(way)
     if not 0 <= nearest < len(dots) or way * (tip[0] - dots[nearest]) < -_DOT_CLEARANCE:
-        return leg((x, 0), tip)
+        turned = tip[0], min(tip[1], _leg_height(abs(tip[0] - x)))
+        return (*leg((x, 0), turned), *line(turned, tip)[1 : 4 if turned != tip else 1])
     legs = (leg((x, 0), tip, tenths / 10) for tenths in range(2, 11))
     return next((c for c in legs if _height_at(c, dots[nearest] - way * DOT_RADIUS) >= _DOT_CLEARANCE), None)
 
@@ -107,9 +109,9 @@ def height(item: Item, place: Place[float], style: Style) -> float:
         case Form.SCALAR:
             return along + 13
         case Form.DISCARD:
-            return _GROUND_BARS[-1][0]
+            return _GROUND_BARS[-1][0] + _HEADROOM
         case Form.OUTPUT:
-            return DOT_RADIUS * 2 + along + 2 * bool(along)
+            return DOT_RADIUS + along + 2 * bool(along) + _HEADROOM
         case Form.CROSSING:
             return _bend_height(max(abs(place.inputs[i] - x) for i, x in zip(item.order, place.outputs))) * 1.15
         case Form.CAP:
@@ -153,7 +155,7 @@ def draw(item: Item, place: Place[float], bottom: float, top: float, style: Styl
         case Form.DISCARD:
             points = tuple((x + side * half, bottom + rise) for rise, half in _GROUND_BARS for side in (-1, 1))
         case _:
-            points, y = ((x, bottom),), top - along / 2
+            points, y = ((x, bottom),), top - _HEADROOM - along / 2
     return Picture([Shape(item.form, points, inputs, outputs, item.label and Label(item.label, (x, y)))])
 
 
