@@ -10,6 +10,7 @@ from giry.core.claims import Assertion
 from giry.core.printing import show
 from giry.core.values import substitute_value
 from giry.syntax.context import Declaration, Module
+from giry.syntax.terms import is_value
 
 _NAME = r"[^\W\d][\w']*"
 _GAP = r"(?:\s|#.*)"
@@ -52,4 +53,6 @@ def _in_model(declaration: Declaration, model: CounterModel, module: Module) -> 
     param = module.params.get(declaration.name)
     if param and all(symbol in model.params for symbol in param.symbols):
         return f"let {param.name} = {show(substitute_value(param.value, model.params))}"
+    if declaration.name in module.settings and is_value(value := module.names[declaration.name]):
+        return f"let {declaration.name} = {show(value)}"
     return model.declarations.get(declaration.name, declaration.span.text)

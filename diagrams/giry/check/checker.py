@@ -125,23 +125,31 @@ class Checker:
         """Short searches for a proof and for a counter-model come before long ones."""
         equation, assumptions = prover.equation, [assertion for assertion in earlier if assertion.assumed]
         _within(0.2, lambda: require_mass(equation, assumptions))
-        doubt = None
-        if proof := _within(0.8, prover.by_axioms) or _within(0.4, prover.quickly):
-            if (doubt := if_well_defined(proof, equation, self.unproved)).verdict != Verdict.UNKNOWN:
-                return doubt
+
+        def vetted(proof: Outcome | None) -> Outcome | None:
+            return proof and if_well_defined(proof, equation, self.unproved)
+
+        proof = vetted(_within(0.8, prover.by_axioms) or _within(0.4, prover.quickly))
+        if proof and proof.verdict != Verdict.UNKNOWN:
+            return proof
         from giry.check.models.search import Search
 
         premises = [step for assumption in assumptions for step in assumption.claim.equations]
         models = Search(equation, premises, claim.within if isinstance(claim, Equal) else None)
         if refutation := _within(0.4, models.quickly):
             return refutation
-        if not proof and (proof := _within(0.5, prover.thoroughly)):
-            if (doubt := if_well_defined(proof, equation, self.unproved)).verdict != Verdict.UNKNOWN:
-                return doubt
-        outcome = _within(0.95, models.thoroughly) or models.summary()
-        if doubt and outcome.verdict != Verdict.REFUTED:
-            return replace(outcome, detail=f"{doubt.detail} {outcome.detail}")
-        return outcome
+        proof = proof or vetted(_within(0.5, prover.thoroughly))
+        if proof and proof.verdict != Verdict.UNKNOWN:
+            return proof
+        if refutation := _within(0.9, models.thoroughly):
+            return refutation
+        return models.summary(proof.detail if proof else _why_no_proof(equation, assumptions))
+
+
+def _why_no_proof(equation: Equation, assumptions: Sequence[Assertion]) -> str:
+    if equation.by is not None and (proof := _within(0.5, Prover(equation, assumptions).quickly)):
+        return f"No proof was found by {', '.join(equation.by)} alone, but there is one by {', '.join(proof.uses)}."
+    return "No proof was found; a chain of smaller steps may help."
 
 
 def _positive(claim: Claim) -> Claim:

@@ -20,6 +20,7 @@ from giry.structure.definitions import alone
 from giry.structure.expansion import Combination, Expansion, collected
 from giry.structure.matching import Host, Pattern
 from giry.structure.proofs import Proof, Rule, replay
+from giry.structure.search import room_for
 from giry.structure.vocabulary import Vocabulary
 
 _BOXES = 2000
@@ -35,7 +36,8 @@ class _Relation(NamedTuple):
 def linear_proof(equation: Equation, facts: Sequence[Assertion], budget: int) -> tuple[str, ...] | None:
     """The names of the facts that a proof uses, if one is found."""
     stated = [(fact.name, step) for fact in facts for step in fact.claim.equations if _is_small(step)]
-    sides = [side for step in (equation, *(step for _, step in stated)) for side in (step.left, step.right)]
+    assumed = [step for fact in facts if fact.assumed for step in fact.claim.equations]
+    sides = [side for step in (equation, *assumed) for side in (step.left, step.right)]
     if not _is_small(equation) or all(isinstance(box, Abstract | Wire) for box in distinct_boxes(*sides)):
         return None
     vocabulary = Vocabulary()
@@ -74,12 +76,13 @@ def _reduced(
     start: Combination, dom: Sequence[Type], relations: Sequence[_Relation], budget: int
 ) -> tuple[str, ...] | None:
     tickets, seen = count(), set()
+    room = room_for(start, [relation.pattern.rule for relation in relations])
     queue: list[tuple[int, int, Combination, tuple[str, ...]]] = [(0, -1, start, ())]
     while queue:
         _, _, combination, uses = heappop(queue)
         if not combination:
             return tuple(dict.fromkeys(uses))
-        for name, rewritten in islice(_rewritings(combination, dom, relations), max(0, 4 * budget - len(seen))):
+        for name, rewritten in islice(_rewritings(combination, dom, relations, room), max(0, 4 * budget - len(seen))):
             if (key := frozenset(rewritten.items())) not in seen:
                 seen.add(key)
                 size = sum(2 + len(form.factors) for form in rewritten)
@@ -88,12 +91,12 @@ def _reduced(
 
 
 def _rewritings(
-    combination: Combination, dom: Sequence[Type], relations: Sequence[_Relation]
+    combination: Combination, dom: Sequence[Type], relations: Sequence[_Relation], room: int
 ) -> Iterator[tuple[str, Combination]]:
     for form, coefficient in combination.items():
         host = Host(form, dom, ())
         for pattern, equals in relations:
-            for step in (step for _, steps in pattern.matches(host) for step in islice(steps, 4)):
+            for step in (step for _, steps in pattern.matches(host, room) for step in islice(steps, 4)):
                 replay(Rule("", tuple(dom), form, step.context.filled(step.rule.right)), Proof([step]))
                 new = [(step.context.filled(term), coefficient * weight) for term, weight in equals.items()]
                 yield step.rule.name, collected([*combination.items(), (form, -coefficient), *new])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from dataclasses import replace
 
 from giry.check.goals import Definedness
@@ -11,8 +11,9 @@ from giry.check.verdicts import Outcome, Verdict
 from giry.core.boxes import Abstract, distinct_boxes
 from giry.core.claims import Equation
 from giry.core.diagram import Op, Wire
-from giry.core.expr import symbols_in
-from giry.core.program import Call, Program, Require, Rescale, Statement
+from giry.core.expr import ZERO, Expr, Symbol, fold, le, lift, rebuild, symbols_in, total
+from giry.core.program import Call, Kind, Let, Program, Require, Rescale, Statement, Sum, Weigh
+from giry.core.types import PROB
 from giry.core.values import leaves
 from giry.structure.lowering import lower, program_of
 from giry.structure.simplify import prune
@@ -51,18 +52,50 @@ def if_well_defined(proof: Outcome, equation: Equation, unproved: Container[Op])
 
 
 def _for_any_boxes(program: Program) -> Program:
-    """A program that is defined only if this one is, whatever its abstract boxes give: their results are inputs."""
-    kept = [s for s in program.statements if not isinstance(s, Call) and not _only_weighs(s)]
+    """A program such that, if it is defined, so is this one whatever its abstract boxes give: those are its inputs."""
+    free: list[Symbol] = []
+    kept = []
+    for statement in program.statements:
+        match statement:
+            case Require(args=[Expr(op="le", args=[bound, Expr(op="mass") as mass])]) if bound is ZERO:
+                weight = _weight_of_a_run(mass.data, mass.args, free)
+                kept.append(replace(statement, args=(le(0, weight or mass),)))
+            case _ if _is_left_out(statement):
+                free += statement.symbols
+            case _:
+                kept.append(statement)
     rest = prune(Program((), tuple(kept)))
     read = set(symbols_in(*rest.exprs()))
-    inputs = [value for value in program.inputs if not read.isdisjoint(symbols_in(*leaves(value)))]
-    results = [x for s in program.statements if isinstance(s, Call) for x in s.symbols if x in read]
-    return replace(rest, inputs=(*inputs, *results))
+    inputs = [value for value in (*program.inputs, *free) if not read.isdisjoint(symbols_in(*leaves(value)))]
+    return replace(rest, inputs=tuple(inputs))
 
 
-def _only_weighs(statement: Statement) -> bool:
+def _is_left_out(statement: Statement) -> bool:
+    """Whether it is abstract, and has no obligation that does not come again. A `Rescale` precedes its own body."""
     inner = statement.programs()
-    is_abstract = any(program.abstract for program in inner)
-    return (
-        is_abstract and not statement.symbols and not _is_obligation(statement) and not any(map(has_obligations, inner))
-    )
+    if not isinstance(statement, Call) and not any(program.abstract for program in inner):
+        return False
+    return not _is_obligation(statement) if isinstance(statement, Rescale) else not any(map(has_obligations, inner))
+
+
+def _weight_of_a_run(program: Program, args: Sequence[Expr], free: list[Symbol]) -> Expr | None:
+    """With a new free symbol for each abstract result and predicate. If this is never negative, nor is the mass."""
+    known, weight = dict[Expr, Expr](zip(program.input_symbols, args)), lift(1)
+    for statement in program.statements:
+        values = [fold(arg, rebuild, known) for arg in statement.args]
+        match statement:
+            case Call(signature=signature):
+                free += (results := [Symbol(symbol.name, symbol.type) for symbol in statement.symbols])
+                known.update(zip(statement.symbols, results))
+                if signature.kind == Kind.WEIGHTED:
+                    free.append(Symbol(signature.name, PROB))
+                    weight *= free[-1]
+            case Let(symbols=[symbol]):
+                known[symbol] = values[0]
+            case Weigh():
+                weight *= values[0]
+            case Sum(arms=arms, symbols=(), chosen=False) if all(parts := [_weight_of_a_run(arm, values, free) for arm in arms]):
+                weight *= total(filter(None, parts))
+            case _:
+                return None
+    return weight

@@ -66,8 +66,8 @@ class Pattern:
         self.rerouted = [j for j, v in enumerate(old.outputs) if v < old.arity and new.outputs[j] != v]
         self._marginals: dict[Variables, Form | None] = {}
 
-    def matches(self, host: Host) -> Iterator[tuple[int, Iterator[Step]]]:
-        """For each match, about how many factors it adds, and its steps. These are worked out when asked for."""
+    def matches(self, host: Host, room: int) -> Iterator[tuple[int, Iterator[Step]]]:
+        """For each match, about how many factors the result has, if there is room for them, and its steps."""
         for match in self._embeddings(host):
             if match.factors or self.rerouted:
                 inside = set(match.factors.values())
@@ -78,7 +78,9 @@ class Pattern:
                     or (v in match.variables and not inside.issuperset(host.readers[match.variables[v]]))
                 )
                 if (replacement := self._replacement(tuple(read))) is not None:
-                    yield len(replacement.factors) - len(inside), self._steps(host, match, replacement)
+                    size = len(host.form.factors) + len(replacement.factors) - len(inside)
+                    if size <= room:
+                        yield size, self._steps(host, match, replacement)
 
     def _replacement(self, read: Variables) -> Form | None:
         """What the new side comes to if only these outputs are read, unless that is no change."""

@@ -3,19 +3,26 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from heapq import heappop, heappush
 from itertools import count
 
 from giry.core.program import Kind
 from giry.core.types import Type
 from giry.structure.matching import Host, Pattern
-from giry.structure.normal import Form, isomorphic
+from giry.structure.normal import Form, Generator, isomorphic
 from giry.structure.proofs import Proof, Rule, Step
 
 # How much a form's size, its unlikeness to the other side and its distance from the start count against it. Each
 # outlook has its own queue and they take turns, so that a trap for one does not stop the search.
 _OUTLOOKS = ((1.0, 0.0, 0.05), (0.5, 1.0, 0.05), (1.0, 0.2, 1.0))
+_SLACK = 5
+
+
+def room_for(goals: Iterable[Form], rules: Sequence[Rule]) -> int:
+    """How many factors a form in a search may have."""
+    largest_rule = max((len(side.factors) for rule in rules for side in (rule.left, rule.right)), default=0)
+    return max((len(goal.factors) for goal in goals), default=0) + min(2 * largest_rule, largest_rule + _SLACK) + _SLACK
 
 
 class Exploration:
@@ -30,6 +37,8 @@ class Exploration:
         self.origins: dict[Form, tuple[Form, Step] | None] = {start: None}
         self.queues: list[list[tuple[float, int, int, Form, Iterator[Step]]]] = [[] for _ in _OUTLOOKS]
         self.tickets = count()
+        self.room = room_for([start, aim], rules)
+        self.aimed_heights = _heights(aim)
         self._look_ahead(start, 0)
 
     def __iter__(self) -> Iterator[Form]:
@@ -50,9 +59,12 @@ class Exploration:
     def _look_ahead(self, form: Form, depth: int) -> None:
         host, features = Host(form, self.dom, self.states), _features(form)
         unlikeness = ((features - self.aim).total() + (self.aim - features).total()) / 4
+        heights = _heights(form)
+        heights.subtract(self.aimed_heights)
+        unlikeness += sum(map(abs, heights.values())) / 4
         for pattern in self.patterns:
-            for growth, steps in pattern.matches(host):
-                size, ticket = len(form.factors) + growth, next(self.tickets)
+            for size, steps in pattern.matches(host, self.room):
+                ticket = next(self.tickets)
                 for queue, (a, b, c) in zip(self.queues, _OUTLOOKS):
                     heappush(queue, (a * size + b * unlikeness + c * depth, ticket, depth, form, steps))
 
@@ -78,6 +90,16 @@ def _features(form: Form) -> Counter[int]:
         for port, v in enumerate(inputs):
             above[v] += hash((digest, port))
     return Counter(found)
+
+
+def _heights(form: Form) -> Counter[Generator]:
+    """For each generator, the sum of the heights at which it stands. Boxes that commute change little else."""
+    heights, totals = [0] * form.arity, Counter[Generator]()
+    for box, inputs, outputs in form.factors:
+        height = max([heights[v] + 1 for v in inputs], default=0)
+        heights += [height] * len(outputs)
+        totals[box] += height
+    return totals
 
 
 def find_proof(goal: Rule, rules: Sequence[Rule], budget: int) -> Proof | None:

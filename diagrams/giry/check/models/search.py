@@ -28,8 +28,9 @@ from giry.structure.lowering import fresh_inputs, lower
 from giry.structure.vocabulary import Vocabulary
 
 # The least and the most values of an abstract type, world by world. The smallest counter-models come first.
-_SIZES = ((2, 2), (2, 2), (2, 2), (2, 3), (3, 3), (2, 3), (2, 4), (3, 3), (4, 4), (2, 2), (3, 4), (5, 6))
-_WORK = 12_000  # in one world, in the first round: about so many microseconds, times five
+_FEW_SIZES = ((2, 2), (2, 2), (2, 3), (3, 3))
+_MORE_SIZES = ((2, 2), (2, 3), (2, 3), (3, 3), (2, 3), (2, 4), (3, 3), (2, 3), (4, 4), (2, 2), (3, 4), (5, 6))
+_WORK = 12_000  # in one world. A unit is about one outcome of one box
 _ENGINE_WORK = 6_000
 
 
@@ -49,18 +50,20 @@ class Search:
         self.obstacle = ""
 
     def quickly(self) -> Outcome | None:
-        return self._run(4, 1)
+        return self._run(_FEW_SIZES, _WORK)
 
     def thoroughly(self) -> Outcome | None:
-        return self._run(len(_SIZES), 3)
+        # Assumptions make models rare, and each abstract type adds a size to get right.
+        rounds = 1 + bool(self.assumptions) * min(len(self.spaces), 3)
+        return self._run(_MORE_SIZES * rounds, 3 * _WORK)
 
-    def _run(self, worlds: int, effort: int) -> Outcome | None:
-        for least, most in _SIZES[:worlds]:
+    def _run(self, ranges: Sequence[tuple[int, int]], work: int) -> Outcome | None:
+        for least, most in ranges:
             try:
                 sizes = [self.random.randint(least, most) for _ in self.spaces]
                 walk = Walk(Stage(self._world(sizes), self.boxes), self.claim, self.assumptions, self.random)
                 before = len(self.passed)
-                if refutation := self._explore(walk, effort * _WORK):
+                if refutation := self._explore(walk, work):
                     return refutation
                 self.largest = max([self.largest, *sizes]) if len(self.passed) > before else self.largest
             except Declined as reason:
@@ -84,17 +87,18 @@ class Search:
         for model in walk:
             tick()
             walk.stage.work += 20
-            try:
-                if model and self._breaks(walk, model, record=True):
-                    if refutation := self._confirmed(self._simplified(walk, model)):
-                        return refutation
-            except Declined:
-                assert model
-                if refutation := self._confirmed(model):
-                    return refutation
+            if model and (suspect := self._suspect(walk, model)) and (refutation := self._confirmed(suspect)):
+                return refutation
             if walk.stage.work > work:
                 break
         return None
+
+    def _suspect(self, walk: Walk, model: Model) -> Model | None:
+        """A model for the engines to look at: one that seems to break the claim, or that only they can judge."""
+        try:
+            return self._simplified(walk, model) if self._breaks(walk, model, record=True) else None
+        except Declined:
+            return model
 
     def _breaks(self, walk: Walk, model: Model, record: bool = False) -> bool:
         tolerance, results = fmpq(*(self.within or Fraction(0)).as_integer_ratio()), []
@@ -150,23 +154,22 @@ class Search:
             return Outcome(Verdict.REFUTED, "counter-model", detail, witness, model=found)
         return None
 
-    def summary(self) -> Outcome:
-        """What can be said when no refutation has turned up."""
+    def summary(self, no_proof: str) -> Outcome:
+        """What can be said when no refutation has turned up. `no_proof` is a sentence on why there is no proof."""
         advice = "Write `almost surely`, with the state that makes the observation."
         if {(True, False), (False, True)} & self.gaps:
             detail = "The sides agreed wherever both are defined, but at an observation of probability 0 only one is."
             return Outcome(Verdict.UNKNOWN, "counter-model", f"{detail} {advice}")
         if not self.passed:
-            detail = "No proof was found, nor any finite model in which the assumptions hold and the claim counts."
-            advice = "Check that the assumptions can hold together, or give the steps of a proof as a chain."
-            return Outcome(Verdict.UNKNOWN, "none", f"{detail} {self.obstacle or advice}")
+            detail = f"{no_proof} No non-trivial finite model could be tried."
+            obstacle = self.obstacle or "Can the assumptions hold together, with every update defined?"
+            return Outcome(Verdict.UNKNOWN, "none", f"{detail} {obstacle}")
         sizes = f", with up to {self.largest} values in each abstract type" if self.largest else ""
-        detail = f"No proof was found. It holds exactly in {len(self.passed):,} non-trivial finite models{sizes}."
+        closely = "" if self.within else " exactly"
+        detail = f"{no_proof} It holds{closely} in {len(self.passed):,} non-trivial finite models{sizes}."
         if self.gaps:
             detail += f" Both sides are undefined at observations of probability 0. {advice}"
-        return Outcome(
-            Verdict.TESTED, "counter-model", detail.replace("exactly", "closely enough") if self.within else detail
-        )
+        return Outcome(Verdict.TESTED, "counter-model", detail)
 
 
 def _decided(model: Model, equation: Equation, within: Fraction | None = None) -> Outcome:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from itertools import product
-from math import prod
+from math import inf, prod
 from random import Random
 
 from flint import fmpq
@@ -20,8 +20,9 @@ from giry.core.limits import tick
 from giry.core.program import Kind, Signature
 
 _INPUTS = 81  # at which a statement is evaluated; the engines confirm at all of them
-_TRIES = 16
-_ZERO = fmpq(0)
+_TRIES = 8
+_ROWS = 32
+_ZERO, _ONE = fmpq(0), fmpq(1)
 
 
 class _Unmet(Exception):
@@ -67,16 +68,19 @@ class Walk:
         return self._faults(model, [a for a in self.assumptions if any(box in a.boxes for box in boxes)], 0) == 0
 
     def _faults(self, model: Model, assumptions: Sequence[Statement], most: float) -> float:
-        """At how many inputs the assumptions fail, counting no further than one above the most."""
+        """In how many entries the assumptions fail. Counting stops once it passes the most."""
         faults = 0
         for assumption in assumptions:
             try:
                 for left, right in self.values(model, assumption):
-                    faults += isinstance(left, Gap) or left != right
+                    if isinstance(left, Gap) or isinstance(right, Gap):
+                        faults += 1
+                    elif left != right:
+                        faults += sum(left.get(values) != right.get(values) for values in left | right)
                     if faults > most:
                         return faults
             except TooLarge:
-                return most + 1
+                return inf
             except Declined:
                 self.assumptions.remove(assumption)  # Only the engines can tell.
         return faults
@@ -95,8 +99,8 @@ class Walk:
         """Choose these boxes anew, one by one, meeting each assumption once all its boxes are chosen."""
         mood, is_mixed = self.random.choice(MOODS), self.random.random() < 0.5
         order = self.random.sample(boxes, len(boxes))
-        if self.random.random() < 0.7:
-            order.sort(key=self._can_be_solved_for)
+        # What comes last must fit the rest, which is easiest for a box that can be solved for, or for a function.
+        order.sort(key=self.random.choice([self._can_be_solved_for, lambda box: box.kind == Kind.FUNCTION, bool]))
         waiting = set(order)
         for box in order:
             tick()
@@ -121,27 +125,27 @@ class Walk:
         if not faults(table := random_table(shape, mood, random)):
             return table
         linear = [assumption for assumption in due if box in assumption.linear]
-        if linear and len(shape.keys) * len(shape.columns) <= UNKNOWNS:
+        if linear and box.kind != Kind.FUNCTION and len(shape.keys) * len(shape.columns) <= UNKNOWNS:
             with suppress(_Unmet, TooLarge, Declined):
                 solved = solve_table(shape, lambda table: self._residual(model.having(box, table), linear), random)
+                self.stage.work += (len(shape.keys) * len(shape.columns)) ** 2
                 if solved is None:
                     return None
-                if box.kind == Kind.FUNCTION:
-                    solved = tuple({random.choice(list(row)): fmpq(1)} for row in solved)
                 if not faults(table := solved):
                     return table
         for _ in range(_TRIES):
             if not faults(fresh := random_table(shape, random.choice(MOODS), random)):
                 return fresh
-        # Mend one row at a time.
-        least = faults(table, 4 * _INPUTS)
-        for _ in range(_TRIES if len(table) > 2 else 0):
-            row = random.randrange(len(table))
-            changed = (*table[:row], random_row(shape, mood, random), *table[row + 1 :])
-            if (count := faults(changed, least)) <= least:
-                table, least = changed, count
-            if not least:
-                return table
+        # Mend the rows in turn.
+        least = faults(table, inf)
+        for row in random.sample(range(len(table)), min(len(table), _ROWS)) if len(table) > 2 else ():
+            points = random.sample(shape.columns, min(len(shape.columns), 4))
+            for option in [{column: _ONE} for column in points] + [random_row(shape, mood, random)] * (box.kind > 0):
+                changed = (*table[:row], option, *table[row + 1 :])
+                if option != table[row] and (count := faults(changed, least)) <= least < inf:
+                    table, least = changed, count
+                if not least:
+                    return table
         return None
 
 
