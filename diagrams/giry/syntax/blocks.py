@@ -16,6 +16,7 @@ from giry.core.membership import contains, coordinates, join, list_values
 from giry.core.program import Kind
 from giry.core.types import Finite, Interval, Type, show_wires
 from giry.core.values import Value, leaves
+from giry.structure.lowering import lower
 from giry.syntax.application import is_predicate, short_label
 from giry.syntax.builtins import row_counter, rows_of
 from giry.syntax.canvas import Canvas
@@ -182,7 +183,11 @@ class _Block:
 
     def _weigh(self, node: Syntax) -> None:
         (written,) = node.children
-        weight, builder = self.context.number(written), Builder()
+        term = self.context.term(written)
+        if isinstance(term, Diagram) and term.abstract and not (term.dom or term.cod or lower(term).signed):
+            self.canvas.place(term, (), self.context.span(node))  # As nodes, so that the axioms see its boxes.
+            return
+        weight, builder = self.context.as_number(term, written), Builder()
         builder.require(le(0, weight), self.context.fault(written, "`observe` weighs by a negative value here."))
         builder.weigh(weight)
         box = primitive(self.context.text(written), (), (), Kind.WEIGHTED, builder.finish(), "observe")
