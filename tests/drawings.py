@@ -6,7 +6,7 @@ from itertools import combinations, pairwise
 import numpy as np
 
 from giry.core.diagram import Copy, Permute
-from giry.render.geometry import DOT_RADIUS, DOTS, ENCLOSURES, Form, curves, is_line, point_on
+from giry.render.geometry import DOT_RADIUS, DOTS, ENCLOSURES, Form, curves, is_line
 
 WIDTHS = range(4)
 PRELUDE = "type X\n" + "".join(
@@ -104,6 +104,10 @@ def wiring_of_picture(picture, term, flow="up"):
             boxes[term(name, read)] += 1
             carried.update({p: term(name, read, port) for port, p in enumerate(sorted(shape.outputs, key=across))})
     return boxes, [carried[start_of[point]] for point in sorted(picture.outputs, key=across)]
+
+
+def point_on(curve, t):
+    return np.dot([(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t * t * (1 - t), t**3], curve)
 
 
 def polyline(wire, pieces=24):

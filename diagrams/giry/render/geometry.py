@@ -25,7 +25,7 @@ class Form(StrEnum):
     SCALAR = "scalar"
     COPY = "copy"
     DISCARD = "discard"
-    OUTPUT = "output"  # an output that ends near its source
+    OUTPUT = "output"  # a hollow dot: the wire is an output, though it does not run to the edge
     FRAME = "frame"
     PLATE = "plate"
     DEFINITION = "definition"
@@ -104,11 +104,6 @@ def line(start: Point, end: Point) -> Wire:
 
 def curves(wire: Wire) -> Iterator[Wire]:
     return (wire[i : i + 4] for i in range(0, len(wire) - 1, 3))
-
-
-def point_on(curve: Wire, t: float) -> Point:
-    weights = (1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t * t * (1 - t), t**3
-    return sum(w * x for w, (x, _) in zip(weights, curve)), sum(w * y for w, (_, y) in zip(weights, curve))
 
 
 def is_line(curve: Wire) -> bool:

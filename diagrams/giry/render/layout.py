@@ -11,12 +11,13 @@ from giry.core.diagram import Diagram, Op
 from giry.core.errors import GiryError
 from giry.render import shapes
 from giry.render.geometry import ENCLOSURES, Bounds, Form, Label, Picture, Shape, line
-from giry.render.rows import Column, arrange, by_row
+from giry.render.rows import Column, arrange, by_row, settle_ports
 from giry.render.sketch import Item, Sketch, sketch
 from giry.render.spacing import Place, Room, spread
 from giry.render.style import Style
 from giry.render.typeset import Text
 from giry.render.untangle import untangle
+from giry.render.wires import Passage, between_rows
 
 MOST_NODES = 20_000
 DEEPEST_FRAME = 8
@@ -44,6 +45,7 @@ class Layout:
         columns = arrange(drawn)
         if not drawn.planar:
             untangle(columns)
+            settle_ports(columns)
         rows = by_row(columns)
         places = spread(rows, {column: self._room(column, drawn, inner) for column in columns}, drawn.planar)
         return self._draw(rows, places, inner)
@@ -84,12 +86,12 @@ class Layout:
                 picture.wires += [line((x, bottom + height), (x, ceiling)) for x in place.outputs[: len(item.outputs)]]
                 picture.labels += self._notes(item.notes, place.outputs, bottom + height + _NOTE_GAP)
             steps = [step for column in row if column.high == number for step in column.above]
-            ends = [
-                (places[s.start].outputs[s.start_port], places[s.end].inputs[s.end_port], s.start.form is Form.COPY)
-                for s in steps
+            passages = [
+                Passage(places[a].outputs[port], places[b].inputs[other], len(a.above) * (a.form is Form.COPY))
+                for a, port, b, other in steps
             ]
             is_flat = top == floor and number > 0 and items[0][0].form is not Form.COPY
-            wires, gap = shapes.crossing_gap(ends, 0 if is_flat else _ROW_GAP / (1.6 if note_height else 1))
+            wires, gap = between_rows(passages, 0 if is_flat else _ROW_GAP / (1.6 if note_height else 1))
             picture.include(Picture(wires=wires).moved(0, ceiling))
             after = ceiling + gap
             for lane in (column for column in row if column.item is None):

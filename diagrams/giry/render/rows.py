@@ -37,7 +37,7 @@ class Column:
 
 
 class Step(NamedTuple):
-    """A piece of wire between two neighbouring rows. The legs of a copier that may be reordered all have port 0."""
+    """A piece of wire between two neighbouring rows. Ports that may be reordered are all 0 until they are settled."""
 
     start: Column
     start_port: int
@@ -109,7 +109,7 @@ def _rows(sketch: Sketch, stacked: Iterable[tuple[int, int]]) -> list[int]:
     # A slight pull downwards settles the items that could slide along their wires.
     weights = defaultdict(int, {(0, i): 1 for i in range(1, last)} | dict.fromkeys(stacked, 1))
     for start, _, end, _ in sketch.links():
-        weights[start, end] += _WIRE_WEIGHT
+        weights[start, end] += _WIRE_WEIGHT * (100 if sketch.items[end].is_output else 1)
         thin[end] |= not sketch.planar and not thin[start] and sketch.items[end].form in (Form.DISCARD, Form.OUTPUT)
     edges = [(a, b, int(thin[a] or not thin[b]), weight) for (a, b), weight in weights.items() if a < b < last]
     ranks = engine.ranks(edges) if edges else {0: 0}
@@ -139,8 +139,10 @@ def arrange(sketch: Sketch) -> list[Column]:
     for i, start_port, j, end_port in sketch.links():
         start, end = columns[i], columns[j]
         start_port *= sketch.planar or start.form is not Form.COPY
+        wire = sketch.items[j].inputs[end_port]
+        end_port *= not sketch.items[j].reads_by_name
         if end.low > start.high + 1:
-            lane = lanes[sketch.items[j].inputs[end_port]] = Column(None, start.high + 1, end.low - 1)
+            lane = lanes[wire] = Column(None, start.high + 1, end.low - 1)
             steps = [Step(start, start_port, lane, 0), Step(lane, 0, end, end_port)]
         else:
             steps = [Step(start, start_port, end, end_port)]
@@ -165,6 +167,16 @@ def _place_by_dot(columns: list[Column]) -> None:
     for column, i in numbers.items():
         column.place = found.get(i, numbers[column.above[0].end] if column.item is None else i)
     renumber(columns)
+
+
+def settle_ports(columns: Iterable[Column]) -> None:
+    """Give each box that reads its wires by name the order of ports in which they arrive."""
+    for column in columns:
+        if column.item and column.item.reads_by_name:
+            arriving = sorted(column.below, key=lambda step: (step.start.place, step.start_port))
+            column.below = [step._replace(end_port=port) for port, step in enumerate(arriving)]
+            for old, new in zip(arriving, column.below):
+                old.start.above[old.start.above.index(old)] = new
 
 
 def _middle(column: Column) -> int:

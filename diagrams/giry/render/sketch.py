@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from giry.core.boxes import Defined, Frame, Loop
+from giry.core.boxes import Defined, Frame, Loop, Primitive
 from giry.core.diagram import Copy, Diagram, Node, Op, Permute
 from giry.core.types import ANY, Type
 from giry.render.geometry import Form
@@ -18,7 +19,10 @@ _LONGEST_TYPE = 24
 
 @dataclass(eq=False)
 class Item:
-    """A node of the picture. `notes` stand beside its outputs. Output i of a crossing is its input `order[i]`."""
+    """A node of the picture. `notes` stand beside its outputs. Output i of a crossing is its input `order[i]`.
+
+    If it `reads_by_name`, the order of its inputs means nothing, since its label says which is which.
+    """
 
     form: Form
     inputs: list[int]
@@ -28,6 +32,8 @@ class Item:
     offset: int | None = None
     notes: Sequence[Text | None] = field(default_factory=list)
     order: Sequence[int] = ()
+    reads_by_name: bool = False
+    is_output: bool = False  # a copier that also stands for a leg to the edge
 
 
 @dataclass
@@ -96,6 +102,15 @@ def _wire_names(nodes: Sequence[Node]) -> dict[int, str]:
     return names
 
 
+def _reads_by_name(node: Node, names: Sequence[str | None]) -> bool:
+    """True of a network's tables, and of a formula that mentions each of the named wires that it reads."""
+    if not isinstance(node.op, Primitive):
+        return False
+    mentioned = set(re.findall(r"[\w']+", node.op.label)) - {"_"}
+    is_table = node.name == node.op.label
+    return is_table or (len(set(names)) == len(names) and mentioned.issuperset(names))
+
+
 def _statement(node: Node) -> int | None:
     return node.span and node.span.line
 
@@ -104,6 +119,7 @@ def sketch(diagram: Diagram, style: Style, outermost: bool = True, enclosing: bo
     """Unless `enclosing`, frames and loops are closed boxes."""
     nodes, types, inputs, outputs = diagram.circuit
     wire_names = _wire_names(nodes)
+    known: dict[int, str | None] = dict(wire_names)
     items = [Item(Form.EDGE, [], list(inputs))]
     for node in nodes:
         form = _form(node.op, style.opened > 0, enclosing)
@@ -111,6 +127,9 @@ def sketch(diagram: Diagram, style: Style, outermost: bool = True, enclosing: bo
         if item.label:
             item.notes = [_note(wire_names.get(wire), types[wire], style) for wire in node.outputs]
         item.order = node.op.flows if isinstance(node.op, Permute) else ()
+        item.reads_by_name = not diagram.planar and _reads_by_name(node, [known.get(wire) for wire in node.inputs])
+        if isinstance(node.op, Copy):
+            known.update(dict.fromkeys(node.outputs, known.get(node.inputs[0])))
         items.append(item)
     items.append(Item(Form.EDGE, list(outputs), []))
     names = diagram.names if outermost else (None,) * len(outputs)
@@ -155,19 +174,23 @@ def _without_needless_wiring(items: Sequence[Item]) -> list[Item]:
 
 
 def _label_outputs_once(drawn: Sketch, near: bool) -> None:
-    """If `near`, each output ends beside its source. It is named there unless the source shows that name."""
+    """If `near`, each output ends beside its source. A copier there stands for it, if the source shows its name."""
     sources, (*items, edge) = drawn.sources(), drawn.items
     ends = []
     for wire, name in zip(edge.inputs, drawn.names):
         at, port = sources[wire]
-        is_copied = items[at].form is Form.COPY
-        at, port = sources[items[at].inputs[0]] if is_copied else (at, port)
+        copier = items[at] if items[at].form is Form.COPY else None
+        at, port = sources[copier.inputs[0]] if copier else (at, port)
         notes = list(items[at].notes)
         is_noted = bool(notes) and notes[port] == name
-        if is_noted and not (is_copied or near):
+        if is_noted and not (copier or near):
             items[at].notes = [*notes[:port], None, *notes[port + 1 :]]
         label = items[at].label
         is_shown = is_noted or (label and name and label.source == name.source)
-        ends.append(Item(Form.OUTPUT, [wire], [], None if is_shown else name))
+        if near and is_shown and copier and not copier.is_output:
+            copier.outputs.remove(wire)
+            copier.is_output = True
+        else:
+            ends.append(Item(Form.OUTPUT, [wire], [], None if is_shown else name))
     if near:
         drawn.items, drawn.names = [*items, *ends, Item(Form.EDGE, [], [])], []

@@ -18,6 +18,7 @@ PORT_GAP = 18.0
 PORT_MARGIN = 9.0
 _CLEARANCE = 10.0
 _LEG_GAP = 26.0
+_SLIGHT = 6.0
 
 # Costs for each point of length. A bend in a wire costs 1.
 _STRETCH, _OVERSTRETCH, _OFF_CENTRE, _LEG, _WIDTH, _GRAZE = 0.5, 5.0, 1.2, 0.1, 0.004, 50.0
@@ -102,15 +103,14 @@ def spread(rows: Sequence[Sequence[Column]], rooms: Mapping[Column, Room], plana
             problem.require(places[right].left.minus(edge), _CLEARANCE + 2 * (not left.item and not right.item))
         problem.charge(places[right].left.minus(places[left].right), _WIDTH)
     for column in rooms:
-        if column.form is Form.COPY:
+        if column.form is Form.COPY and len(column.above) > 1:
             tips = [ends(step)[1] for step in sorted(column.above, key=_order)]
             is_free = not planar or any(step.end.form is Form.CROSSING for step in column.above)
             _centre_dot(problem, places[column].inputs[0], tips, planar, _LEG * 1.6 if is_free else _OFF_CENTRE)
         else:
             for step in column.above:
                 start, end = ends(step)
-                # Of a lane's two ends, it is the upper one that gives way.
-                problem.prefer_zero(end.minus(start), 1.0 if step.end.item else 1.1)
+                problem.prefer_zero(end.minus(start), _bend_cost(step))
     for number, row in enumerate(rows):
         if any(column.form is Form.COPY for column in row):
             steps = [
@@ -127,10 +127,21 @@ def spread(rows: Sequence[Sequence[Column]], rooms: Mapping[Column, Room], plana
                     problem.prefer_at_least(ends(b)[0].minus(ends(a)[1]), 0, _GRAZE if planar else _LEG)
                     problem.prefer_at_least(ends(b)[1].minus(ends(a)[0]), 0, _GRAZE if planar else _LEG)
     problem.solve()
+    # A slight bend looks like a slip of the pen, so it is worth much more to straighten.
+    offsets = (end.minus(start) for column in rooms for start, end in map(ends, column.above))
+    if slight := [offset for offset in offsets if 0.01 < abs(problem[offset]) < _SLIGHT]:
+        for offset in slight:
+            problem.prefer_zero(offset, _OVERSTRETCH + 2)
+        problem.solve()
     return {
         column: Place(problem[left], problem[right], [problem[x] for x in inputs], [problem[x] for x in outputs])
         for column, (left, right, inputs, outputs) in places.items()
     }
+
+
+def _bend_cost(step: Step) -> float:
+    """A dot or a ground symbol stays over its source. Of a lane's two ends, it is the upper one that gives way."""
+    return 2.0 if step.end.form in (Form.COPY, Form.DISCARD, Form.OUTPUT) else 1.0 if step.end.item else 1.1
 
 
 def _centre_dot(problem: Problem, dot: Linear, tips: Sequence[Linear], planar: bool, off_centre: float) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from giry.core.errors import GiryError
 from giry.render.geometry import (
     DOT_RADIUS,
-    DOTS,
     ENCLOSURES,
     LINE_WIDTH,
     Form,
@@ -76,7 +75,9 @@ def _shape(shape: Shape, name: str) -> list[str]:
         return [f"\\node[{style}, giry label, {size}] {place} {{{_words(label)}}};"]
     if shape.form in ENCLOSURES:
         lines = [f"\\node[{style}, {size}] {place} {{}};"]
-    elif shape.form in DOTS:
+    elif shape.form is Form.OUTPUT:
+        lines = [f"\\coordinate {place};"]  # the dot comes after the wires, to cover their ends
+    elif shape.form is Form.COPY:
         lines = [f"\\node[{style}] {place} {{}};"]
     else:
         bars = " ".join(f"{a} -- {b}" for a, b in zip(corners[::2], corners[1::2]))
@@ -106,6 +107,7 @@ def tikz(picture: Picture, standalone: bool = True) -> str:
         f"\\useasboundingbox (0, 0) rectangle {_pair((bounds.width, bounds.height))};",
         *(line for shape, name in named for line in _shape(shape, name)),
         *(_wire(wire, ports) for wire in picture.wires),
+        *(f"\\node[giry output] at ({name}) {{}};" for shape, name in named if shape.form is Form.OUTPUT),
         *(_label(label, _pair(label.centre)) for label in picture.labels),
     ]
     lines = [

@@ -15,7 +15,7 @@ from giry.render.rows import Column, renumber
 
 # Counted in comparisons and not in seconds, so that the picture does not depend on the machine's speed.
 _EFFORT = 1_200_000
-_HOTTEST, _COLDEST = 0.9, 0.2
+_HOTTEST, _COLDEST = 3.0, 0.3
 _ROUNDS_TO_COOL = 60
 
 
@@ -73,12 +73,12 @@ class _Strand:
 
 
 def _strands(columns: Sequence[Column], joined: bool) -> list[_Strand]:
-    """If `joined`, a strand goes on for as long as its wire does not branch."""
+    """If `joined`, a strand goes on for as long as its wire does not branch. A box always keeps its copier."""
     onward = {
         column: end
         for column in columns
-        if joined and len(column.above) == 1 and len((end := column.above[0].end).below) == 1
-        if Form.EDGE not in (column.form, end.form)
+        if len(column.above) == 1 and len((end := column.above[0].end).below) == 1
+        if Form.EDGE not in (column.form, end.form) and (joined or (column.item and end.form is Form.COPY))
     }
     continued, strands = set(onward.values()), []
     for column in columns:
