@@ -14,17 +14,24 @@ _Graph = dict[int, set[int]]
 
 # Trying another order takes about as long, for each variable, as contracting so many cells.
 _CELLS_PER_TRIAL = 15_000
-_TRIALS = 24
+_TRIALS = 60
+_HOPELESS = 10**13
 
 
-def elimination_order(scopes: Sequence[Scope], sizes: Sequence[int], keep: Collection[int]) -> list[int]:
-    """A quick order, improved for as long as the search is cheap beside the contraction."""
-    cost, order = _smallest_first(_neighbours(scopes), sizes, keep)
+def elimination_orders(
+    scopes: Sequence[Scope], sizes: Sequence[int], keep: Collection[int], passes: int
+) -> list[list[int]]:
+    """A quick order; or the best few that are found while the search is cheap beside so many contractions."""
+    found = [_smallest_first(_neighbours(scopes), sizes, keep)]
+    least, count = found[0][0], len(found[0][1])
     for trial in range(_TRIALS):
-        if cost < _CELLS_PER_TRIAL * len(order) * (1 + trial * trial) or not order:
+        if passes * least <= _CELLS_PER_TRIAL * count * (1 + 3 * trial) or (trial > 3 and least > _HOPELESS):
             break
-        cost, order = min((cost, order), _least_fill_first(_neighbours(scopes), sizes, keep, trial, cost))
-    return order
+        cost, order = _least_fill_first(_neighbours(scopes), sizes, keep, trial, 2 * least)
+        if len(order) == count:
+            found.append((cost, order))
+            least = min(least, cost)
+    return [order for _, order in sorted(dict(found).items())[: 1 + len(found) // 4]]
 
 
 def _neighbours(scopes: Sequence[Scope]) -> _Graph:

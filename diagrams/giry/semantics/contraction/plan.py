@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from copy import copy
 from itertools import chain, combinations
 from math import log10, prod
 from string import ascii_letters
 
 from giry.core.errors import Declined
 from giry.core.limits import tick
-from giry.semantics.contraction.order import Scope, elimination_order
+from giry.semantics.contraction.order import Scope, elimination_orders
 
 Step = tuple[int, int, str, str, str, int]
 """The slots of two tables; one letter for each axis of these and of the result; and the number of products."""
@@ -18,6 +19,7 @@ Step = tuple[int, int, str, str, str, int]
 MOST_CELLS = 300_000_000
 _LETTERS = ascii_letters + "".join(map(chr, range(0x100, 0x1000)))
 _WORTH_CHOOSING = 5_000
+_PRODUCTS_PER_CELL = 10
 
 
 class TooLarge(Declined):
@@ -35,15 +37,29 @@ class Plan:
     `unit`, then the result of each step. `cost` counts products, and `cells[slot]` is the size of a table.
     """
 
-    def __init__(self, scopes: Sequence[Scope], sizes: Sequence[int], keep: Scope = ()) -> None:
-        self.unit = len(scopes)
+    def __init__(self, scopes: Sequence[Scope], sizes: Sequence[int], keep: Scope = (), passes: int = 1) -> None:
+        """`passes` says how many contractions' worth of work the plan will direct."""
+        self.unit, self._size = len(scopes), sizes.__getitem__
+        first, *others = elimination_orders(scopes, sizes, set(keep), passes)
+        self._follow(first, scopes, keep)
+        for order in others:
+            rival = copy(self)
+            rival._follow(order, scopes, keep)
+            if rival.effort < self.effort:
+                vars(self).update(vars(rival))
+
+    @property
+    def effort(self) -> int:
+        """Writing a cell of a large table takes far longer than a product inside a matrix product."""
+        return self.cost + _PRODUCTS_PER_CELL * sum(self.cells)
+
+    def _follow(self, order: Sequence[int], scopes: Sequence[Scope], keep: Scope) -> None:
         self.scopes = [*scopes, ()]
-        self._size = size = sizes.__getitem__
+        size = self._size
         self.cells = [prod(map(size, scope)) for scope in self.scopes]
         self.steps: list[Step] = []
         self.cost = 0
         self._uses = uses = Counter(chain(keep, *scopes))
-        order = elimination_order(scopes, sizes, set(keep))
         rank = dict.fromkeys(keep, len(order)) | dict(zip(order, range(len(order))))
         buckets: list[list[int]] = [[] for _ in range(len(order) + 1)]
         for slot, scope in enumerate(scopes):

@@ -19,6 +19,8 @@ Setting = Mapping[int, int]
 
 _KEPT_CELLS = 20_000_000
 _KEPT_QUERIES = 256
+_WORTH_SPLITTING = 150_000_000
+_EFFORT_PER_TABLE = 100_000
 
 
 class Variable(NamedTuple):
@@ -54,6 +56,10 @@ class BayesNet:
                 self.starts, self.starts[1:], self._shapes, np.frexp(least)[1].tolist()
             )
         ]
+        self.forget()
+
+    def forget(self) -> None:
+        """Drop the plans and messages of earlier queries."""
         self._queries: dict[tuple[Scope, Scope, Scope, bool], _Query] = {}
         self._kept_cells = 0
 
@@ -79,14 +85,32 @@ class BayesNet:
 
     def marginals(self, targets: Scope, given: Setting, done: Setting) -> list[Weights]:
         """The weight of the evidence, and then `joint` for each target by itself."""
-        return self._query(targets, given, done, apart=True).run({**given, **done})
+        found: dict[int, Weights] = {}
+        for query in self._split(self._query(targets, given, done, apart=True), given, done):
+            total, *tables = query.run({**given, **done})
+            found.update(zip(query.targets, tables))
+        return [total, *(found[target] for target in targets)]
+
+    def _split(self, whole: _Query, given: Setting, done: Setting) -> list[_Query]:
+        """One query for each line of ancestors, if that is cheaper. An unseen child links its parents only for itself."""
+        left, effort, parts = set(whole.targets), whole.plan.effort, []
+        if effort < _WORTH_SPLITTING:
+            return [whole]
+        for variable in (variable for variable in reversed(self.order) if variable in left):
+            own = left.intersection(self.ancestors([variable, *given], done))
+            left -= own
+            parts.append(part := self._query(tuple(sorted(own)), given, done, apart=True))
+            effort -= part.plan.effort + _EFFORT_PER_TABLE * len(part.members)
+            if effort < 0:
+                return [whole]
+        return parts or [whole]
 
     def _query(self, targets: Scope, given: Setting, done: Setting, apart: bool) -> _Query:
         key = (targets, tuple(sorted(given)), tuple(sorted(done)), apart)
         if (query := self._queries.get(key)) is None:
             query = _Query(self, *key)
             if self._kept_cells + query.cells > _KEPT_CELLS or len(self._queries) == _KEPT_QUERIES:
-                self._queries, self._kept_cells = {}, 0
+                self.forget()
             self._queries[key] = query
             self._kept_cells += query.cells
         return query
@@ -106,8 +130,7 @@ class _Query:
                 scopes[slot] = tuple([variable for variable in scope if variable not in known])
                 for variable in known.intersection(scope):
                     self.readers[variable].append(slot)
-        self.plan = Plan(scopes, net.sizes, () if apart else targets)
-        self.plan.require_room(keeping_messages=apart)
+        self.plan = Plan(scopes, net.sizes, () if apart else targets, 3 if apart else 1)
         self.cells = sum(self.plan.cells)
         self.keeps_messages = self.cells <= _KEPT_CELLS
         self.cells *= self.keeps_messages
@@ -123,6 +146,7 @@ class _Query:
         if last:
             (messages := last[1]).update(tables)
         else:
+            self.plan.require_room(keeping_messages=self.apart or self.keeps_messages)
             every = [tables.get(slot) or net.tables[member] for slot, member in enumerate(self.members)]
             if not (self.apart or self.keeps_messages):
                 return [contract(self.plan, FLOATS, every)]

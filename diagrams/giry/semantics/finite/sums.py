@@ -90,7 +90,9 @@ class Contraction:
 
     @cached_property
     def _plan(self) -> Plan:
-        return Plan(self._unseen([factor.scope for factor in self.factors]), self.variables.sizes, self.keep)
+        return Plan(
+            self._unseen([factor.scope for factor in self.factors]), self.variables.sizes, self.keep, 1 + 2 * self.apart
+        )
 
     def _results(self, plan: Plan, arithmetic: Arithmetic[T], tables: Sequence[T]) -> list[T]:
         if not self.apart:
