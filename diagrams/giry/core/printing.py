@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from decimal import MAX_EMAX, Decimal, localcontext
 from fractions import Fraction
 from typing import TYPE_CHECKING
 
@@ -63,14 +64,14 @@ def show_name(text: str) -> str:
 
 
 def show_number(value: Fraction) -> str:
-    """A fraction, or a decimal where that is exact and much shorter."""
+    """A fraction, or where that is long a decimal that is exact and shorter."""
     fraction = rationals.show(value)
-    places = max(0, value.denominator.bit_length() - 1)
-    if value.denominator < 100 or places > 2000 or 10**places % value.denominator:
+    places = value.denominator.bit_length() - 1
+    if len(fraction) < 12 or places > 100_000 or 10**places % value.denominator:
         return fraction
-    digits = rationals.show(abs(value) * 10**places).rjust(places + 1, "0")
-    decimal = "-" * (value < 0) + f"{digits[:-places]}.{digits[-places:]}".rstrip("0")
-    return decimal if len(decimal) < len(fraction) else fraction
+    with localcontext(prec=len(fraction) + places, Emax=MAX_EMAX):
+        decimal = Decimal(value.numerator * 10**places // value.denominator).scaleb(-places).normalize()
+    return min(fraction, f"{decimal:g}".replace("e+", "e"), key=len)
 
 
 def _at_least(shown: _Shown, level: int) -> str:
