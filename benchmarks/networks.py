@@ -31,6 +31,7 @@ from pathlib import Path
 import numpy as np
 
 import giry
+from giry.core.printing import RESERVED
 from giry.semantics.contraction import floats
 from timing import best, duration, geometric_mean, table
 
@@ -224,7 +225,8 @@ def compare(files, tasks, patience):
 def source(files):
     rows, ratios = [], []
     for path, answers in files:
-        if path.stat().st_size > 100_000:
+        # Source cannot have a wire named `density`, as one network has, so converting renames it.
+        if path.stat().st_size > 120_000 or RESERVED & set(giry.load_network(path).variables):
             continue
         giry.load_network(path).save(converted := path.with_suffix(".giry"))
         models = [giry.parse(f'import "{path}" as {path.stem}'), giry.load(converted)]

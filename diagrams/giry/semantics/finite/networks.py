@@ -92,7 +92,7 @@ class BayesNet:
         return [total, *(found[target] for target in targets)]
 
     def _split(self, whole: _Query, given: Setting, done: Setting) -> list[_Query]:
-        """One query for each line of ancestors, if that is cheaper. An unseen child links its parents only for itself."""
+        """One query for each line of ancestors, if that is cheaper: an unseen child then links its parents less."""
         left, effort, parts = set(whole.targets), whole.plan.effort, []
         if effort < _WORTH_SPLITTING:
             return [whole]
