@@ -13,7 +13,7 @@ from giry.core.program import Draw, Kind, Program
 from giry.core.types import Finite
 from giry.core.values import Value
 from giry.formats.bif import read_bif
-from giry.semantics.finite.laws import TableLaw
+from giry.semantics.finite.laws import ArrayLaw
 from giry.semantics.finite.networks import BayesNet
 
 
@@ -29,7 +29,8 @@ def diagram_of(net: BayesNet) -> Diagram:
     for i, (name, _, parents) in enumerate(net.variables):
         dom = [types[parent] for parent in parents]
         inputs = tuple(Symbol(net.variables[parent].name, types[parent]) for parent in parents)
-        draw = Draw(inputs, (Symbol(name, types[i]),), TableLaw(name, [*dom, types[i]], net.written(i)))
+        law = ArrayLaw(name, [*dom, types[i]], [type.values for type in (*dom, types[i])], written=net.written(i))
+        draw = Draw(inputs, (Symbol(name, types[i]),), law)
         boxes.append(primitive(name, dom, [types[i]], Kind.CHANNEL, Program(inputs, (draw,), draw.symbols)))
 
     def build(settings: Mapping[str, Value]) -> Diagram:

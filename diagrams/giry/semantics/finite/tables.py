@@ -7,17 +7,19 @@ import math
 from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
+from weakref import WeakKeyDictionary
 
 from flint import arb, fmpq
 
+from giry.core.tables import TableLaw
 from giry.core.values import Value
 from giry.semantics.contraction import sparse
-from giry.semantics.finite.laws import TableLaw, exact_entries
+from giry.semantics.finite.laws import ArrayLaw, exact_entries
 from giry.semantics.finite.numbers import Number
 from giry.semantics.finite.ratios import Ratio
 
 if TYPE_CHECKING:
-    from giry.semantics.contraction.floats import Weights
+    from giry.semantics.contraction.floats import Array, Weights
 
 Domain = tuple[Value, ...]
 Key = tuple[Value, ...]
@@ -86,24 +88,32 @@ class Table:
         return scaled_array, shift + int(exponent) + length, depth + 1
 
 
-class NetworkTable(Table):
-    """A table that comes as an array. Its exact rows are worked out only if they are needed."""
-
-    def __init__(self, axes: Sequence[Domain], law: TableLaw) -> None:
-        self.axes, self.law, self.size = axes, law, law.written.size
+class _ArrayTable(Table):
+    def __init__(self, axes: Sequence[Domain], written: Array) -> None:
+        self.axes, self.written, self.size = axes, written, written.size
         self.signed, self.has_params, self.support = False, False, self
 
     @cached_property
     def rows(self) -> Rows:  # type: ignore[override]
-        return {
-            key: entry for key, entry in zip(itertools.product(*self.axes), exact_entries(self.law.written)) if entry
-        }
+        return {key: entry for key, entry in zip(itertools.product(*self.axes), exact_entries(self.written)) if entry}
 
     @cached_property
     def dense(self) -> Weights:
         from giry.semantics.contraction import floats
 
-        return floats.from_array(self.law.written / self.law.written.sum(axis=-1, keepdims=True))
+        return floats.from_array(self.written / self.written.sum(axis=-1, keepdims=True))
+
+
+_of_laws: WeakKeyDictionary[TableLaw, Table] = WeakKeyDictionary()
+
+
+def table_of(law: TableLaw) -> Table:
+    if law not in _of_laws and isinstance(law, ArrayLaw):
+        _of_laws[law] = _ArrayTable(law.axes, law.written)
+    elif law not in _of_laws:
+        pairs = zip(itertools.product(*law.axes), law.entries)
+        _of_laws[law] = Table(law.axes, {key: fmpq(*entry.as_integer_ratio()) for key, entry in pairs if entry})
+    return _of_laws[law]
 
 
 class Factor(NamedTuple):

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from flint import fmpq
 
@@ -17,15 +18,15 @@ from giry.core.expr import FALSE, Constant, Expr, Num, Symbol, eq, exp, fold, nu
 from giry.core.laws import Law
 from giry.core.limits import tick
 from giry.core.program import Draw, Fault, Let, Pin, Plate, Program, Require, Rescale, Statement, Sum, Weigh
+from giry.core.tables import TableLaw
 from giry.core.values import Value, leaves
 from giry.semantics.contraction.plan import TooLarge
-from giry.semantics.finite.laws import TableLaw
 from giry.semantics.finite.numbers import Number, Numbers, is_doubtful, is_zero, simplest
 from giry.semantics.finite.plates import distinct_rows
 from giry.semantics.finite.ratios import Ratio
 from giry.semantics.finite.scope import Unclear, assignments, count_of
 from giry.semantics.finite.sums import LONGEST_EXACT, listing, possible
-from giry.semantics.finite.tables import Factor, Key, Rows, Table, relevant
+from giry.semantics.finite.tables import Factor, Key, Rows, Table, relevant, table_of
 from giry.semantics.finite.values import MOST_ROWS, Joint, Variables, Varying
 
 _MOST_OUTCOMES = 200_000
@@ -33,6 +34,9 @@ _FEW_OUTCOMES = 1_000
 _MOST_PLATE_ROWS = 50_000
 _LONGEST_POWER = 20_000_000  # bits
 _CERTAIN: Rows = {(): fmpq(1)}
+
+# Inner programs are shared between queries, and so are their tables.
+_measures: WeakKeyDictionary[Program, dict[tuple[Expr, ...], Rows]] = WeakKeyDictionary()
 
 
 class Failure(Expr):
@@ -138,7 +142,10 @@ class Tabulator:
             rows = listing(self.variables, trace.factors, trace.outputs, self.rounding)
             return {key: simplest(weight) for key, weight in rows.items()}
 
-        result: Rows | Failure = self.variables.shared((program, args), run)
+        if (result := _measures.get(program, {}).get(args)) is None:
+            result = self.variables.shared((program, args), run)
+            if not isinstance(result, Failure) and _is_settled(program, args, result):
+                _measures.setdefault(program, {})[args] = result
         return result
 
     def _mass(self, program: Program, args: tuple[Expr, ...]) -> Number | Failure:
@@ -162,7 +169,7 @@ class Tabulator:
         if isinstance(statement, Let):
             return [variables.compacted(args[0], trace.factors) if len(args[0].scope) > 1 else args[0]]
         if isinstance(statement, Draw) and isinstance(law := statement.law, TableLaw):
-            return [self._draw_from_array(trace, law, args)]
+            return [self._draw_from_table(trace, law, args)]
         joint, count = variables.joint(args, trace.factors), len(statement.symbols)
         match statement:
             case Draw(law=law):
@@ -228,9 +235,9 @@ class Tabulator:
         drawn = [tuple(dict.fromkeys([key[-1] for key in rows])) or (nothing,)] if count else []
         return Table([*axes, *drawn], rows), [(cause, Table.indicator(axes, keys)) for cause, keys in failed.items()]
 
-    def _draw_from_array(self, trace: Trace, law: TableLaw, args: Sequence[Varying]) -> Varying:
+    def _draw_from_table(self, trace: Trace, law: TableLaw, args: Sequence[Varying]) -> Varying:
         variables = self.variables
-        table = law.table
+        table = table_of(law)
         scope: list[int] = []
         for arg, axis in zip(args, table.axes):
             own = variables.variable_of(arg)
@@ -311,6 +318,12 @@ class Tabulator:
         if isinstance(mass, Failure) or is_doubtful(mass):
             return mass if isinstance(mass, Failure) else UNCLEAR
         return self._failure(statement.cause, statement.fault) if is_zero(mass) else {(): 1 / mass}
+
+
+def _is_settled(program: Program, args: Sequence[Expr], rows: Rows) -> bool:
+    """Whether any other tabulator would find the same, and could use it."""
+    constants = all(isinstance(x, Constant) for values in (args, *rows) for x in values)
+    return constants and all(isinstance(weight, fmpq) for weight in rows.values()) and not program.params
 
 
 def _too_many(law: Law) -> Declined:
