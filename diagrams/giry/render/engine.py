@@ -23,7 +23,9 @@ def _run_dot(source: str) -> str:
             return str(graphviz.pipe_string("dot", "dot", source, encoding="ascii"))
         except graphviz.ExecutableNotFound:
             raise GiryError(_MISSING.format(problem)) from None
-    return str(pygraphviz.AGraph(string=source).draw(format="dot", prog="dot").decode())
+    graph = pygraphviz.AGraph(string=source)
+    graph.layout("dot")
+    return str(graph.string())
 
 
 def _solve(settings: str, statements: Iterable[str], attribute: str) -> dict[int, float]:
@@ -41,4 +43,4 @@ def ranks(edges: Iterable[tuple[int, int, int, int]]) -> dict[int, int]:
 def positions(edges: Iterable[tuple[int, int, int]]) -> dict[int, float]:
     """Places from left to right at which few edges cross. An edge has a tail, a head and a length."""
     statements = (f"{tail} -> {head} [minlen={length}]" for tail, head, length in edges)
-    return _solve("splines=none; nslimit=2", statements, "pos")
+    return _solve("splines=none; nslimit=0.5", statements, "pos")

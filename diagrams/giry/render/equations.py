@@ -12,7 +12,7 @@ from giry.core.claims import Claim, Conjugate, Equal, Not, Reasons
 from giry.core.diagram import Diagram
 from giry.core.printing import show_number
 from giry.core.program import Kind, Signature
-from giry.render.geometry import Label, Picture, Point
+from giry.render.geometry import Bounds, Label, Picture, Point
 from giry.render.layout import Layout, extended
 from giry.render.sketch import Sketch
 from giry.render.style import Style
@@ -71,20 +71,19 @@ def _cited(reasons: Reasons) -> str:
 class _Side(NamedTuple):
     picture: Picture
     sketch: Sketch
+    span: Bounds
     sign: Sign | None
 
 
 def picture_of(subject: Drawable, style: Style) -> Picture:
     layout, page, top = Layout(style), Picture(), 0.0
     for chain in chains_of(subject):
-        sides = [_Side(*layout.diagram(side), sign) for side, sign in zip(chain.sides, [None, *chain.signs])]
+        drawn = zip(map(layout.diagram, chain.sides), [None, *chain.signs])
+        sides = [_Side(picture, sketch, style.bounds(picture), sign) for (picture, sketch), sign in drawn]
         for sides_in_line in _wrapped(sides, style):
             line = _line(sides_in_line, style)
             bounds = line.bounds
-            line = line.moved(-bounds.left, top - bounds.top)
-            page.include(line)
-            page.inputs += line.inputs
-            page.outputs += line.outputs
+            page.adjoin(line.moved(-bounds.left, top - bounds.top))
             top -= bounds.height + _LINE_GAP
     return page.finished()
 
@@ -107,7 +106,7 @@ def _wrapped(sides: Sequence[_Side], style: Style) -> list[list[_Side]]:
     lines: list[list[_Side]] = [[]]
     used = 0.0
     for i, side in enumerate(sides):
-        width = _sign_width(side.sign) + side.picture.mapped(style.turn).bounds.width
+        width = _sign_width(side.sign) + (side.span.height if style.flow == "right" else side.span.width)
         if i > 1 and used + width > style.width:
             lines.append([])
             used = 0.0
@@ -117,32 +116,31 @@ def _wrapped(sides: Sequence[_Side], style: Style) -> list[list[_Side]]:
 
 
 def _line(sides: Sequence[_Side], style: Style) -> Picture:
-    spans = [style.bounds(side.picture) for side in sides]
-    height = max(span.height for span in spans)
+    tallest = max(side.span.height for side in sides)
     line, x = Picture(), 0.0
-    for (picture, drawn, sign), span in zip(sides, spans):
-        # Inputs stand on the baseline and outputs reach the top. A side with both, or neither, floats midway.
-        slack = height - span.height
-        if style.flow == "right":
-            height_here, lift = span.height, 0.0
-        else:
-            height_here, lift = height, slack / 2 * (bool(picture.inputs) == bool(picture.outputs))
-        picture = extended(picture.moved(0, lift - span.bottom), 0, height_here)
-        picture.labels = [
-            *picture.labels,
-            *_boundary_labels(drawn.input_names, picture.inputs, -1, style),
-            *_boundary_labels(drawn.names, picture.outputs, 1, style),
-        ]
-        picture = picture.moved(-span.centre[0], -height_here / 2).mapped(style.turn)
-        if sign:
-            line.include(Picture(labels=_sign_labels(sign)).moved(x + _sign_width(sign) / 2, 0))
+    for side in sides:
+        if side.sign:
+            line.include(Picture(labels=_sign_labels(side.sign)).moved(x + _sign_width(side.sign) / 2, 0))
+        picture = _stretched(side, side.span.height if style.flow == "right" else tallest, style)
         bounds = picture.bounds
-        picture = picture.moved(x + _sign_width(sign) - bounds.left, 0)
-        x += _sign_width(sign) + bounds.width
-        line.include(picture)
-        line.inputs += picture.inputs
-        line.outputs += picture.outputs
+        x += _sign_width(side.sign) + bounds.width
+        line.adjoin(picture.moved(x - bounds.right, 0))
     return line
+
+
+def _stretched(side: _Side, height: float, style: Style) -> Picture:
+    """Turned, and centred on the origin. Inputs start on the baseline, and outputs reach the top."""
+    picture, drawn, span, _ = side
+    # A side with both inputs and outputs, or with neither, floats midway.
+    bottom = span.bottom - (height - span.height) / 2 * (bool(picture.inputs) == bool(picture.outputs))
+    picture = extended(picture, bottom, bottom + height)
+    picture.labels = [
+        *picture.labels,
+        *_boundary_labels(drawn.input_names, picture.inputs, -1, style),
+        *_boundary_labels(drawn.names, picture.outputs, 1, style),
+    ]
+    x, y = span.centre[0], bottom + height / 2
+    return picture.mapped(lambda point: style.turn((point[0] - x, point[1] - y)))
 
 
 def _boundary_labels(names: Sequence[Text | None], ends: Sequence[Point], way: int, style: Style) -> list[Label]:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from giry.render.dot import dot
+from giry.render.fonts import font_file
 from giry.render.geometry import Picture
 from giry.render.svg import MARGIN, svg
 from giry.render.tikz import tikz
@@ -22,6 +23,11 @@ class Export(NamedTuple):
     dpi: float = 300.0
 
 
+def _needs_fonts(source: str) -> bool:
+    """Only characters that the bundled fonts lack are text. They come from the system's fonts, or show as boxes."""
+    return "<text" in source
+
+
 def _png(picture: Picture, export: Export) -> bytes:
     import resvg_py
 
@@ -30,9 +36,8 @@ def _png(picture: Picture, export: Export) -> bytes:
         (_MOST_PIXELS / (bounds.width * bounds.height)) ** 0.5, _LONGEST_SIDE / max(bounds.width, bounds.height)
     )
     source, zoom = svg(picture), min(export.dpi / 72, largest)
-    return bytes(
-        resvg_py.svg_to_bytes(source, background="#fff", skip_system_fonts="<text" not in source, zoom=zoom, dpi=72)
-    )
+    fonts: dict[str, Any] = {"font_files": [font_file()]} if _needs_fonts(source) else {"skip_system_fonts": True}
+    return bytes(resvg_py.svg_to_bytes(source, background="#fff", zoom=zoom, dpi=72, **fonts))
 
 
 def _pdf(picture: Picture, export: Export) -> bytes:
@@ -40,7 +45,10 @@ def _pdf(picture: Picture, export: Export) -> bytes:
 
     # The converter takes a point for a pixel, of which an inch has 96.
     source = svg(picture).replace('pt" height="', '" height="', 1).replace('pt" viewBox', '" viewBox', 1)
-    fonts = svg2pdf_py.FontDatabase.system() if "<text" in source else svg2pdf_py.FontDatabase()
+    fonts = svg2pdf_py.FontDatabase()
+    if _needs_fonts(source):
+        fonts.load_font_file(font_file())
+        fonts.load_system_fonts()
     return bytes(svg2pdf_py.svg_to_pdf(source, fonts))
 
 

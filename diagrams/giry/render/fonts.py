@@ -22,14 +22,18 @@ class Glyph(NamedTuple):
     outline: str | None
 
 
+def font_file(name: str = "DejaVuSans") -> str:
+    # Importing matplotlib would take longer than the whole drawing.
+    package = find_spec("matplotlib")
+    assert package and package.origin
+    return str(Path(package.origin).parent / "mpl-data" / "fonts" / "ttf" / f"{name}.ttf")
+
+
 @cache
 def _font(name: str) -> Any:
     from fontTools.ttLib import TTFont
 
-    # Importing matplotlib would take longer than the whole drawing.
-    package = find_spec("matplotlib")
-    assert package and package.origin
-    return TTFont(Path(package.origin).parent / "mpl-data" / "fonts" / "ttf" / f"{name}.ttf", lazy=True)
+    return TTFont(font_file(name), lazy=True)
 
 
 @cache

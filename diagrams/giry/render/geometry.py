@@ -16,6 +16,7 @@ Point = tuple[float, float]
 
 DOT_RADIUS = 2.6
 LINE_WIDTH = 0.7
+_NUDGE = 1e-5 / 3
 
 
 class Form(StrEnum):
@@ -139,6 +140,12 @@ class Picture:
         self.wires += other.wires
         self.labels += other.labels
 
+    def adjoin(self, other: Picture) -> None:
+        """Add another picture with its boundary."""
+        self.include(other)
+        self.inputs += other.inputs
+        self.outputs += other.outputs
+
     def mapped(self, move: Callable[[Point], Point]) -> Picture:
         """Text moves, but stays upright."""
 
@@ -160,7 +167,8 @@ class Picture:
 
     def finished(self) -> Picture:
         """Rounded, and with each wire in one piece from shape to shape."""
-        picture = self.mapped(lambda point: (round(point[0] + 1e-5 / 3, 2), round(point[1] + 1e-5 / 3, 2)))
+        # The nudge keeps one point, computed in two ways, from being rounded in two directions.
+        picture = self.mapped(lambda point: (round(point[0] + _NUDGE, 2), round(point[1] + _NUDGE, 2)))
         ports = {point for shape in picture.shapes for point in (*shape.inputs, *shape.outputs)}
         pieces = [wire for wire in picture.wires if len(set(wire)) > 1]
         joints = {wire[-1] for wire in pieces} - ports

@@ -37,7 +37,10 @@ class Layout:
     def diagram(self, diagram: Diagram) -> tuple[Picture, Sketch]:
         """The picture starts at height 0. The labels of its boundary have room, but are not drawn yet."""
         drawn = sketch(_drawable(diagram), self.style)
-        return self._picture(drawn, self.style.opened, 0), drawn
+        picture = self._picture(drawn, self.style.opened, 0)
+        if not drawn.planar and picture.outputs:
+            picture = extended(picture, 0, picture.outputs[0][1] + _FRAME_MARGIN)
+        return picture, drawn
 
     def _picture(self, drawn: Sketch, opened: int, depth: int) -> Picture:
         inner = {item: self._enclosure(item, opened, depth) for item in drawn.items if item.form in ENCLOSURES}

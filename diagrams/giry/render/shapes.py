@@ -23,7 +23,7 @@ def room(item: Item, style: Style, planar: bool) -> Room:
             return Room(max(_LEAST_HALF, across / 2 + _PADDING), stretch)
         case Form.STATE | Form.EFFECT:
             is_triangle = max(across, along) <= _WIDEST_TRIANGLE
-            return Room(max(14.0, across * 0.85 + 7) if is_triangle else across / 2 + _PADDING + 1, stretch / 3)
+            return Room(max(14.0, across * 0.88 + 8) if is_triangle else across / 2 + _PADDING + 1, stretch / 3)
         case Form.SCALAR:
             return Room(across / 2 + 12)
         case Form.DISCARD:
@@ -56,7 +56,7 @@ def _pointed(across: float, along: float, width: float) -> tuple[float, float]:
     """How far a triangle has straight sides, and its whole height. A long label needs them, or it would be huge."""
     depth = along + 2
     if max(across, along) <= _WIDEST_TRIANGLE:
-        return 0.0, max(23.0, depth / (1 - (across + 1) / width))
+        return 0.0, max(23.0, depth / (1 - (across + 3) / width))
     return depth + 2, depth + 2 + min(11.0, width / 2)
 
 

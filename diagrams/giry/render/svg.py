@@ -92,7 +92,7 @@ def svg(picture: Picture, title: str = "") -> str:
         *map(_wire, picture.wires),
         f'</g>\n<g fill="#fff" stroke="#000" stroke-width="{LINE_WIDTH}">',
         *(_shape(shape) for shape in picture.shapes if shape.form not in ENCLOSURES),
-        '</g>\n<g fill="#000" font-family="serif">',
+        '</g>\n<g fill="#000" font-family="DejaVu Sans, sans-serif">',
         *labels,
         "</g>\n</svg>\n",
     ]

@@ -51,8 +51,9 @@ def latex(text: Text) -> str:
     for level, group in groupby(range(len(runs)), key=lambda i: runs[i].level):
         words = "".join(_space(runs, i) if runs[i].text == " " else _in_math(runs[i]) for i in group)
         # TeX refuses a second superscript on one letter, and a prime is one.
-        base = "{}" if pieces and pieces[-1].endswith(("'", "}")) and level > 0 else ""
-        pieces.append(f"{base}{'_^'[level > 0]}{{{words.strip()}}}" if level else words)
+        is_raised = level > 0 or words.lstrip().startswith("'")
+        base = "{}" if is_raised and pieces and (pieces[-1].endswith("'") or "^{" in pieces[-1]) else ""
+        pieces.append(base + (f"{'_^'[level > 0]}{{{words.strip()}}}" if level else words.replace("' '", "''")))
     return f"${''.join(pieces).strip() or '{}'}$"
 
 

@@ -14,9 +14,10 @@ from giry.render.geometry import Form
 from giry.render.rows import Column, renumber
 
 # Counted in comparisons and not in seconds, so that the picture does not depend on the machine's speed.
-_EFFORT = 1_200_000
+_EFFORT = 800_000
+_OVERHEAD = 16  # of moving one strand
 _HOTTEST, _COLDEST = 3.0, 0.3
-_ROUNDS_TO_COOL = 60
+_ROUNDS_TO_COOL = 50
 
 
 class _Strand:
@@ -121,9 +122,8 @@ def _anneal(strands: Sequence[_Strand], temperatures: Sequence[float], random: R
 def untangle(columns: Sequence[Column]) -> None:
     random = Random(0)
     strands = _strands(columns, joined=True)
-    affordable = _EFFORT // max(1, sum(len(strand.others) for strand in strands))
-    rounds = min(affordable, 8 * len(strands))
+    rounds = min(_EFFORT // max(1, sum(len(strand.others) + _OVERHEAD for strand in strands)), 8 * len(strands))
     cooling = [_HOTTEST * (_COLDEST / _HOTTEST) ** (i / _ROUNDS_TO_COOL) for i in range(_ROUNDS_TO_COOL)] + [0, 0]
     _anneal(strands, cooling * (rounds // len(cooling)) + [0] * min(rounds, 6), random)
-    _anneal(_strands(columns, joined=False), [0] * min(rounds // 2, 4), random)
+    _anneal(_strands(columns, joined=False), [0] * min(rounds // 8, 4), random)
     renumber(columns)
