@@ -7,11 +7,25 @@ if TYPE_CHECKING:
     from giry.api.diagrams import Diagram
     from giry.api.discopy import from_discopy
     from giry.api.model import Model, box, diagram, load, parse
+    from giry.api.network import Network, load_network
     from giry.api.reports import Report
     from giry.api.results import Result
     from giry.core.errors import GiryError
 
-__all__ = ["Diagram", "GiryError", "Model", "Report", "Result", "box", "diagram", "from_discopy", "load", "parse"]
+__all__ = [
+    "Diagram",
+    "GiryError",
+    "Model",
+    "Network",
+    "Report",
+    "Result",
+    "box",
+    "diagram",
+    "from_discopy",
+    "load",
+    "load_network",
+    "parse",
+]
 
 # Names are imported on first use, so that `giry --help` loads nothing heavy.
 _HOMES = {

@@ -67,7 +67,7 @@ def show_number(value: Fraction) -> str:
     """A fraction, or where that is long a decimal that is exact and shorter."""
     fraction = rationals.show(value)
     places = value.denominator.bit_length() - 1
-    if len(fraction) < 12 or places > 100_000 or 10**places % value.denominator:
+    if (len(fraction) < 12 and value.denominator <= 10_000) or places > 100_000 or 10**places % value.denominator:
         return fraction
     with localcontext(prec=len(fraction) + places, Emax=MAX_EMAX):
         decimal = Decimal(value.numerator * 10**places // value.denominator).scaleb(-places).normalize()

@@ -13,6 +13,7 @@ from giry.core.errors import Mismatch, Unclear
 from giry.core.expr import ONE, Expr, Num, symbols_in
 from giry.core.membership import join, meet
 from giry.core.program import Kind, Sum
+from giry.core.tables import as_table
 from giry.core.types import ANY, Type
 from giry.core.values import leaves, with_leaves
 from giry.structure.lowering import fresh_inputs, run, unknown
@@ -49,6 +50,8 @@ def _sum(
         inner.weigh(builder.defined(weight), signed=not cod)
         programs.append(simplify(inner.finish(outputs=run(inner, arm, inputs)), sealed=False))
     closed, args = close(*programs)
+    if index is not None and kind == Kind.CHANNEL and len(cod) == 1 and (table := as_table(index, closed, cod[0])):
+        return primitive(text, dom, cod, kind, builder.finish(inputs, builder.draw(*table)), "case")
     shapes = tuple(map(unknown, cod))
     chosen = () if index is None else (builder.defined(index),)
     statement = Sum((*args, *chosen), tuple(symbols_in(*leaves(shapes))), closed, bool(chosen), kind <= Kind.CHANNEL)

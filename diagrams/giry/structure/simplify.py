@@ -11,6 +11,7 @@ from giry.core.errors import GiryError
 from giry.core.expr import Expr, Symbol, eq, fold, if_else, num, rebuild, subterms, symbols_in
 from giry.core.program import Call, Draw, Pin, Plate, Program, Statement, Sum, is_channel
 from giry.core.ranges import is_discrete, type_of
+from giry.core.tables import TableLaw
 from giry.core.values import leaves, map_leaves
 
 
@@ -76,7 +77,8 @@ def has_pins(statements: Sequence[Statement]) -> bool:
 
 def _draws_reals(statement: Statement) -> bool:
     if isinstance(statement, Sum):
-        return any(any(_dense_outputs(arm, set())) for arm in statement.arms)
+        real = not all(is_discrete(symbol.type) for symbol in statement.symbols)
+        return real and any(any(_dense_outputs(arm, set())) for arm in statement.arms)
     return isinstance(statement, Draw | Call)
 
 
@@ -148,6 +150,8 @@ def _direct_pins(program: Program) -> Mapping[Symbol, Expr]:
         symbol: first[symbol]
         for statement in program.statements
         if isinstance(statement, Draw | Sum) and all(symbol in first for symbol in statement.symbols)
+        # A table stays whole, to be sliced when it is contracted.
+        if not (isinstance(statement, Draw) and isinstance(statement.law, TableLaw))
         for symbol in statement.symbols
     }
 
