@@ -1,6 +1,7 @@
 """Long chains of small matrices, as in a hidden Markov model.
 
-Joined one by one they cost a call for each link. Here each round multiplies all neighbouring pairs in one batch.
+Joined one by one they cost a call for each link. Here each round multiplies all neighbouring pairs in one batch,
+and pairs that are alike only once.
 """
 
 from __future__ import annotations
@@ -8,8 +9,9 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
-from giry.semantics.contraction.floats import FLOATS, Weights, join, stacked
+from giry.semantics.contraction.floats import Weights, join, stacked
 from giry.semantics.contraction.order import Scope
 
 _SHORTEST = 32
@@ -31,23 +33,28 @@ class Chain:
                     matrix = join(matrix, vector, "ab", "b", "ab", matrix[0].size)
                 matrices.append(matrix)
             order.append(numbers[key])
-        self.distinct, self.order = stacked(matrices), np.array(order)
+        self.matrices = stacked(matrices)
+        # Each round has the distinct pairs to multiply, and the matrix that is left over at the end if there is one.
+        self.rounds: list[tuple[NDArray[np.int64], int | None]] = []
+        row = np.array(order)
+        while len(row) > 1:
+            base, odd = int(row.max()) + 1, int(row[-1]) if len(row) % 2 else None
+            pairs, row = np.unique(row[:-1:2] * base + row[1::2], return_inverse=True)
+            self.rounds.append((np.stack(np.divmod(pairs, base)), odd))
 
     def product(self) -> Weights:
-        array, shift, depth = self.distinct
-        batch: Weights = array.take(self.order, axis=0), shift, depth
-        size = array.shape[1]
-        tail = None
-        while count := len(batch[0]):
-            array, shift, depth = batch
-            if count % 2:
-                last = array[-1], shift, depth
-                tail = last if tail is None else join(last, tail, "ab", "bc", "ac", size**3)
-            if count == 1:
-                break
-            evens, odds = (array[:-1:2], shift, depth), (array[1::2], shift, depth)
-            batch = join(evens, odds, "nab", "nbc", "nac", count // 2 * size**3)
-        return tail or FLOATS.one
+        array, shift, depth = self.matrices
+        products, tails = array.shape[1] ** 3, []
+        for pairs, odd in self.rounds:
+            if odd is not None:
+                tails.append((array[odd], shift, depth))
+            left, right = ((side, shift, depth) for side in array.take(pairs, axis=0))
+            array, shift, depth = join(left, right, "nab", "nbc", "nac", pairs.shape[1] * products)
+            del left, right
+        whole: Weights = array[0], shift, depth
+        for tail in reversed(tails):
+            whole = join(whole, tail, "ab", "bc", "ac", products)
+        return whole
 
 
 def split_chains(

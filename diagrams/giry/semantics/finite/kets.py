@@ -5,12 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from flint import arb
+
 from giry.core.expr import Expr, Label, Num, Symbol
 from giry.core.printing import show, show_ket
 from giry.core.types import Finite, Refined, Type, item_types
 from giry.core.values import Value, leaves, substitute_value, with_leaves
-from giry.semantics.finite.numbers import Number, shown
+from giry.semantics.finite.numbers import bits, shown
 from giry.semantics.finite.tables import Key, Rows
+
+_FEW_KETS = 8
+_SHORT_FRACTION = 64  # bits
 
 
 def shaped(shapes: Sequence[Value], key: Key) -> tuple[Value, ...]:
@@ -38,14 +43,13 @@ def show_state(rows: Rows, shapes: Sequence[Value], types: Sequence[Type]) -> st
     """A sum of kets, or with no wires a number."""
     if not rows:
         return "0"
+    # A wall of long fractions tells a reader less than their decimals.
+    crowded = len(rows) > _FEW_KETS and max(map(bits, rows.values())) > _SHORT_FRACTION
+    weights = {key: shown(arb(weight) if crowded else weight) for key, weight in rows.items()}
     if not shapes:
-        return shown(rows[()])
-    terms = [_term(rows[key], show_ket(shaped(shapes, key))) for key in sorted(rows, key=ordering(types))]
-    return " + ".join(terms).replace(" + -", " - ")
-
-
-def _term(weight: Number, ket: str) -> str:
-    return ket if (text := shown(weight)) == "1" else text + ket
+        return weights[()]
+    terms = [(weights[key], show_ket(shaped(shapes, key))) for key in sorted(rows, key=ordering(types))]
+    return " + ".join(ket if weight == "1" else weight + ket for weight, ket in terms).replace("> + -", "> - ")
 
 
 def show_case(names: Sequence[str], rows: Mapping[tuple[Value, ...], str | None], otherwise: str | None = None) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
 from typing import Any, TypeAlias
@@ -128,16 +128,17 @@ class Numbers:
             raise Unclear
         return simplest(result)
 
-    def product(self, powers: Iterable[tuple[Number, int]], most_bits: float) -> Number:
-        """Multiplied in pairs, to keep the fractions short. If the result would be too long, it is a ball."""
-        powers = list(powers)
-        if not self.indeterminates and sum(bits(base) * exponent for base, exponent in powers) > most_bits:
-            powers = [(arb(base), exponent) for base, exponent in powers]
-        level = [base**exponent for base, exponent in powers] or [fmpq(1)]
-        while len(level) > 1:
-            tick()
-            level = [*map(operator.mul, level[::2], level[1::2]), *level[len(level) // 2 * 2 :]]
-        return level[0]
+
+def product(powers: Sequence[tuple[Number, int]], most_bits: float) -> Number:
+    """Multiplied in pairs, to keep the fractions short. If the result would be too long, it is a ball."""
+    has_params = any(isinstance(base, Ratio) for base, _ in powers)
+    if not has_params and sum(bits(base) * exponent for base, exponent in powers) > most_bits:
+        powers = [(arb(base), exponent) for base, exponent in powers]
+    level = [base**exponent for base, exponent in powers] or [fmpq(1)]
+    while len(level) > 1:
+        tick()
+        level = [*map(operator.mul, level[::2], level[1::2]), *level[len(level) // 2 * 2 :]]
+    return level[0]
 
 
 def _is_whole(number: Number) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -14,7 +15,7 @@ from giry.core.limits import tick
 from giry.semantics.contraction import sparse
 from giry.semantics.contraction.plan import MOST_CELLS, Plan, TooLarge
 from giry.semantics.contraction.run import Arithmetic, Messages, contract
-from giry.semantics.finite.numbers import is_zero
+from giry.semantics.finite.numbers import is_zero, product
 from giry.semantics.finite.tables import Factor, Key, Rows, Table, relevant
 from giry.semantics.finite.values import Variables, Varying, scope_of
 
@@ -28,6 +29,7 @@ Scope = tuple[int, ...]
 LONGEST_EXACT = 20_000  # bits; where rounding is allowed, longer fractions become balls
 _CHEAP = 20_000  # exact products, which take some milliseconds
 _FEW_FACTORS = 1_000
+_FEW_SCALARS = 10
 _FLOATS_PER_EXACT = 100
 
 
@@ -43,31 +45,32 @@ class Contraction:
     ) -> None:
         self.variables, self.wanted, self.rounding, self.apart = variables, keep, rounding, apart
         self.keep = () if apart else keep
-        self.factors = relevant(factors, keep)
+        self.factors = _scalars_merged(relevant(factors, keep), rounding)
+        self._method = self._choose
 
     def run(self) -> list[Rows]:
         """The table over the kept variables; or if they are apart, the total and then a table for each."""
-        if any(not factor.table.size for factor in self.factors):
+        return self._method()
+
+    def _choose(self) -> list[Rows]:
+        tables = [factor.table for factor in self.factors]
+        if not all(table.size for table in tables):
             return [{}] * (1 + self.apart * len(self.wanted))
-        if not self._floats_possible:
+        if not self.rounding or any(table.signed for table in tables):
             return self._exactly(math.inf)
-        size = sum(factor.table.size for factor in self.factors)
-        if len(self.factors) <= _FEW_FACTORS:
-            budget = max(_CHEAP, self._plan.cost // _FLOATS_PER_EXACT)
-            if size <= _CHEAP or sum(factor.table.cells for factor in self.factors) > 20 * size:
-                with suppress(sparse.OverBudget, TooLarge):
-                    return self._exactly(min(budget, 100 * _CHEAP))
+        size = sum(table.size for table in tables)
+        if len(tables) <= _FEW_FACTORS and (size <= _CHEAP or sum(table.cells for table in tables) > 20 * size):
+            with suppress(sparse.OverBudget, TooLarge):
+                return self._exactly(min(max(_CHEAP, self._plan.cost // _FLOATS_PER_EXACT), 100 * _CHEAP))
         try:
-            return self._in_floats()
+            results = self._in_floats()
         except TooLarge as refusal:
             # Tables that are mostly zeros may still fit.
             with suppress(sparse.OverBudget, TooLarge):
-                return self._exactly(_CHEAP + 20 * size)
+                return self._exactly(10 * _CHEAP + 20 * size)
             raise refusal from None
-
-    @cached_property
-    def _floats_possible(self) -> bool:
-        return self.rounding and not any(factor.table.signed for factor in self.factors)
+        self._method = self._in_floats
+        return results
 
     @cached_property
     def _seen(self) -> dict[int, Any]:
@@ -148,10 +151,19 @@ class Contraction:
         return {key: scale * entry for key, entry in entries if entry}
 
 
+def _scalars_merged(factors: list[Factor], rounding: bool) -> list[Factor]:
+    scalars = Counter(factor.table for factor in factors if not factor.scope)
+    if scalars.total() < _FEW_SCALARS or not all(table.size for table in scalars):
+        return factors
+    powers = [(table.rows[()], count) for table, count in scalars.items()]
+    weight = product(powers, LONGEST_EXACT if rounding else math.inf)
+    return [*(factor for factor in factors if factor.scope), Factor((), Table((), {(): weight}))]
+
+
 def listing(variables: Variables, factors: Sequence[Factor], values: Sequence[Varying], rounding: bool) -> Rows:
     """The weight of each tuple of results of these values."""
     scope = scope_of(values)
-    if not scope and len(factors) < 10 and not any(factor.scope for factor in factors):
+    if not scope and len(factors) < _FEW_SCALARS and not any(factor.scope for factor in factors):
         weight = math.prod([factor.table.rows.get((), fmpq(0)) for factor in factors], start=fmpq(1))
         return {} if is_zero(weight) else {tuple([value.function.results[0] for value in values]): weight}
     return pushed(variables, Contraction(variables, factors, scope, rounding).run()[0], scope, values)

@@ -6,6 +6,7 @@ can occur together. So a table may have rows on which a statement fails, and the
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -21,7 +22,7 @@ from giry.core.program import Draw, Fault, Let, Pin, Plate, Program, Require, Re
 from giry.core.tables import TableLaw
 from giry.core.values import Value, leaves
 from giry.semantics.contraction.plan import TooLarge
-from giry.semantics.finite.numbers import Number, Numbers, is_doubtful, is_zero, simplest
+from giry.semantics.finite.numbers import Number, Numbers, is_doubtful, is_zero, product, simplest
 from giry.semantics.finite.plates import distinct_rows
 from giry.semantics.finite.ratios import Ratio
 from giry.semantics.finite.scope import Unclear, assignments, count_of
@@ -36,7 +37,7 @@ _LONGEST_POWER = 20_000_000  # bits
 _CERTAIN: Rows = {(): fmpq(1)}
 
 # Inner programs are shared between queries, and so are their tables.
-_measures: WeakKeyDictionary[Program, dict[tuple[Expr, ...], Rows]] = WeakKeyDictionary()
+_measures: WeakKeyDictionary[Program, dict[Hashable, Rows]] = WeakKeyDictionary()
 
 
 class Failure(Expr):
@@ -142,10 +143,10 @@ class Tabulator:
             rows = listing(self.variables, trace.factors, trace.outputs, self.rounding)
             return {key: simplest(weight) for key, weight in rows.items()}
 
-        if (result := _measures.get(program, {}).get(args)) is None:
+        if (result := _measures.get(program, {}).get((self.rounding, args))) is None:
             result = self.variables.shared((program, args), run)
             if not isinstance(result, Failure) and _is_settled(program, args, result):
-                _measures.setdefault(program, {})[args] = result
+                _measures.setdefault(program, {})[self.rounding, args] = result
         return result
 
     def _mass(self, program: Program, args: tuple[Expr, ...]) -> Number | Failure:
@@ -311,7 +312,8 @@ class Tabulator:
             if is_zero(mass):
                 return {}
             powers.append((mass, repeats))
-        return {(): self.numbers.product(powers, LONGEST_EXACT if self.rounding else _LONGEST_POWER)}
+        most = math.inf if self.numbers.indeterminates else _LONGEST_POWER
+        return {(): product(powers, LONGEST_EXACT if self.rounding else most)}
 
     def _rescale(self, statement: Rescale, args: tuple[Expr, ...]) -> Rows | Failure:
         mass = self._mass(statement.body, args)
