@@ -22,8 +22,10 @@ from giry.semantics.finite.numbers import is_zero, shown, simplest
 from giry.semantics.finite.ratios import Ratio
 from giry.semantics.finite.scope import Unclear
 from giry.semantics.finite.sums import possible
-from giry.semantics.finite.tables import Factor
-from giry.semantics.finite.tabulation import Failure, Tabulator
+from giry.semantics.finite.tables import Factor, Table
+from giry.semantics.finite.tabulation import Tabulator
+from giry.semantics.finite.traces import Failure
+from giry.semantics.finite.values import Varying
 
 
 class Found(Enum):
@@ -92,8 +94,7 @@ class Case:
         left, right = (Side([*t.factors, *masks], [*given.values(), *t.outputs]) for t in self.traces)
         allowed = fmpq(*(goal.within or Fraction(0)).as_integer_ratio())
         # Two formulas may be one number, and then their weights belong together.
-        results = [x for trace in self.traces for output in trace.outputs for x in output.function.image]
-        plain = all(isinstance(result, Constant | Failure) for result in results)
+        plain = not any(self._reaches_a_formula(side, value) for side in (left, right) for value in side.values)
         unclear = False
         for difference in differences(self.variables, left, right, allowed):
             gap = simplest(difference.left - difference.right)
@@ -109,6 +110,15 @@ class Case:
         if unclear:
             raise Unclear
         return None
+
+    def _reaches_a_formula(self, side: Side, value: Varying) -> bool:
+        if all(isinstance(result, Constant) for result in value.function.image):
+            return False
+        pairs = zip(self.variables.keys(value.scope), value.function.results)
+        odd = Table.indicator(
+            self.variables.axes(value.scope), [key for key, x in pairs if not isinstance(x, Constant)]
+        )
+        return bool(possible(self.variables, [*side.factors, Factor(value.scope, odd)], ()))
 
     def _entry(self, goal: Comparison, difference: Difference) -> Witness:
         count = len(self.inputs.values)

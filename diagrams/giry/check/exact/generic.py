@@ -14,7 +14,8 @@ from giry.semantics.finite.inputs import Inputs
 from giry.semantics.finite.ratios import Ratio
 from giry.semantics.finite.scope import Unclear
 from giry.semantics.finite.sums import Contraction
-from giry.semantics.finite.tabulation import MISSING_ROWS, Division, Tabulator, Trace
+from giry.semantics.finite.tabulation import Tabulator
+from giry.semantics.finite.traces import MISSING_ROWS, Division, Trace
 
 
 class Generic:
@@ -25,8 +26,9 @@ class Generic:
     def confirm(self, signed: bool, compared: bool) -> bool:
         """Raise `Unclear` unless the result holds for all params that count. Say whether some might not count."""
         tabulator, region = self.tabulator, self.region
-        if not all(map(region.holds, tabulator.numbers.obligations)):
-            raise Unclear
+        while tabulator.numbers.obligations:
+            if not region.holds(tabulator.numbers.obligations.popitem()[0]):
+                raise Unclear
         inner = list(filter(self._may_vanish, tabulator.inner_divisions))
         outer = [list(filter(self._may_vanish, trace.divisions)) for trace in self.traces]
         causes = {division.cause for divisions in (inner, *outer) for division in divisions}

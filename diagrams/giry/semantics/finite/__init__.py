@@ -4,9 +4,10 @@ scope       which programs are finite
 numbers     weights: fractions, balls around irrationals, and rational functions of params
 tables      tables of weights, and the factors that put them on variables
 values      values that depend on variables
-tabulation  from a program to its factors
+tabulation  from a program to its trace, which is factors and the places where it might be undefined
 sums        contracting factors, exactly or in floats
 answers     the result of an eval
+networks    Bayesian networks as arrays, and their posteriors
 """
 
 from giry.core.errors import NotApplicable

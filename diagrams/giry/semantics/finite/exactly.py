@@ -13,7 +13,8 @@ from giry.semantics.finite.kets import shaped
 from giry.semantics.finite.numbers import working
 from giry.semantics.finite.scope import Unclear, require_finite
 from giry.semantics.finite.tables import Rows
-from giry.semantics.finite.tabulation import UNCLEAR, Failure, Tabulator
+from giry.semantics.finite.tabulation import Tabulator
+from giry.semantics.finite.traces import UNCLEAR, Failure
 
 
 def exact_rows(program: Program, point: Mapping[Expr, Expr]) -> Rows:

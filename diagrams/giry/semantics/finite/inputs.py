@@ -13,7 +13,8 @@ from giry.semantics.contraction.plan import TooLarge
 from giry.semantics.finite.scope import Unclear, assignments, count_of
 from giry.semantics.finite.sums import possible
 from giry.semantics.finite.tables import Factor, Key, Table, relevant
-from giry.semantics.finite.tabulation import UNCLEAR, Failure, Tabulator, Trace
+from giry.semantics.finite.tabulation import Tabulator
+from giry.semantics.finite.traces import UNCLEAR, Failure, Trace
 from giry.semantics.finite.values import Varying
 
 _MOST_VALUES = 200_000

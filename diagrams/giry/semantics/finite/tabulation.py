@@ -7,15 +7,13 @@ can occur together. So a table may have rows on which a statement fails, and the
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from weakref import WeakKeyDictionary
 
 from flint import fmpq
 
 from giry.core.errors import Declined
-from giry.core.expr import FALSE, Constant, Expr, Num, Symbol, eq, exp, fold, num, rebuild, substitute, symbols_in
+from giry.core.expr import FALSE, Constant, Expr, Num, Symbol, eq, fold, num, rebuild, substitute
 from giry.core.laws import Law
 from giry.core.limits import tick
 from giry.core.program import Draw, Fault, Let, Pin, Plate, Program, Require, Rescale, Statement, Sum, Weigh
@@ -23,12 +21,14 @@ from giry.core.tables import TableLaw
 from giry.core.values import Value, leaves
 from giry.semantics.contraction.plan import TooLarge
 from giry.semantics.finite.numbers import Number, Numbers, is_doubtful, is_zero, product, simplest
+from giry.semantics.finite.pieces import has_wide_arms, pieces
 from giry.semantics.finite.plates import distinct_rows
 from giry.semantics.finite.ratios import Ratio
 from giry.semantics.finite.scope import Unclear, assignments, count_of
 from giry.semantics.finite.sums import LONGEST_EXACT, listing, possible
-from giry.semantics.finite.tables import Factor, Key, Rows, Table, relevant, table_of
-from giry.semantics.finite.values import MOST_ROWS, Joint, Variables, Varying
+from giry.semantics.finite.tables import Factor, Key, Rows, Table, table_of
+from giry.semantics.finite.traces import UNCLEAR, Division, Failure, Hazard, Trace
+from giry.semantics.finite.values import MOST_ROWS, Joint, Variables, Varying, scope_of
 
 _MOST_OUTCOMES = 200_000
 _FEW_OUTCOMES = 1_000
@@ -38,62 +38,6 @@ _CERTAIN: Rows = {(): fmpq(1)}
 
 # Inner programs are shared between queries, and so are their tables.
 _measures: WeakKeyDictionary[Program, dict[Hashable, Rows]] = WeakKeyDictionary()
-
-
-class Failure(Expr):
-    """What a computation gives in place of a value. `cause` is `require`, `unclear`, or that of a `Rescale`."""
-
-    __slots__ = ("cause", "fault")
-
-    def __init__(self, cause: str, fault: Fault) -> None:
-        super().__init__("failure")
-        self.cause, self.fault = cause, fault
-
-    @property
-    def is_fault(self) -> bool:
-        """Whether it is a mistake, and not a division by a mass of 0 that just leaves the result undefined."""
-        return self.cause in ("require", "proportional")
-
-    @property
-    def is_missing_row(self) -> bool:
-        return self.cause in MISSING_ROWS
-
-
-MISSING_ROWS = ("dagger", "conditional")
-UNCLEAR = Failure("unclear", Fault("A weight or condition is beyond exact tables."))
-
-
-class Hazard(NamedTuple):
-    """The program fails if its first `after` factors reach a row of `where`."""
-
-    after: int
-    where: Factor
-    failure: Failure
-
-
-class Division(NamedTuple):
-    """After so many factors, the weight is divided by masses that depend on params, and so might be 0."""
-
-    after: int
-    scope: tuple[int, ...]
-    masses: Mapping[Key, Ratio]
-    cause: str
-
-
-@dataclass
-class Trace:
-    factors: list[Factor]
-    hazards: list[Hazard] = field(default_factory=list)
-    divisions: list[Division] = field(default_factory=list)
-    outputs: list[Varying] = field(default_factory=list)
-
-    def leading_to(self, hazard: Hazard) -> list[Factor]:
-        return [*self.factors[: hazard.after], hazard.where]
-
-    def failure_at(self, hazard: Hazard) -> Failure:
-        """A hazard that is reached for most values of real params may not be for all."""
-        tables = [factor.table for factor in relevant(self.leading_to(hazard), ())]
-        return UNCLEAR if any(table.has_params for table in tables) else hazard.failure
 
 
 class Tabulator:
@@ -123,7 +67,7 @@ class Tabulator:
 
         for statement in program.statements:
             tick()
-            for part in _parts(statement):
+            for part in pieces(statement):
                 args = [fold(arg, visit, known) for arg in part.args]
                 known.update(zip(part.symbols, self._add(trace, part, args)))
         trace.outputs = [fold(leaf, visit, known) for leaf in leaves(program.outputs)]
@@ -171,6 +115,10 @@ class Tabulator:
             return [variables.compacted(args[0], trace.factors) if len(args[0].scope) > 1 else args[0]]
         if isinstance(statement, Draw) and isinstance(law := statement.law, TableLaw):
             return [self._draw_from_table(trace, law, args)]
+        if isinstance(statement, Sum):
+            read = scope_of(args[: len(statement.arm_args)])
+            if has_wide_arms(statement) or (len(read) > 1 and variables.cells(read) > _FEW_OUTCOMES):
+                return self._open_sum(trace, statement, args)
         joint, count = variables.joint(args, trace.factors), len(statement.symbols)
         match statement:
             case Draw(law=law):
@@ -248,6 +196,28 @@ class Tabulator:
         variable = variables.new(table.axes[-1])
         trace.factors.append(Factor((*scope, variable), table, defines=True))
         return variables.value_of(variable)
+
+    def _open_sum(self, trace: Trace, statement: Sum, args: Sequence[Varying]) -> Sequence[Varying]:
+        """Add the arms' own factors, under a variable that says which arm runs."""
+        variables = self.variables
+        choices = tuple(map(num, range(len(statement.arms))))
+        if statement.chosen:
+            if not set(args[-1].function.image) <= set(choices):
+                self._tabulate(trace, "arm", variables.joint(args[-1:], trace.factors), _is_number, 0, True)
+            selector = variables.variable_for(args[-1], trace.factors, choices)
+        else:
+            trace.factors.append(variables.flat(selector := variables.new(choices)))
+        results: Sequence[Varying] = []
+        for choice, arm in zip(choices, statement.arms):
+            first = len(variables.sizes)
+            inner = self.trace(arm, dict(zip(arm.input_symbols, args)))
+            self.inner_divisions += inner.divisions
+            trace.add_arm(variables, inner, first, selector, choice)
+            chosen = variables.value_of(selector), variables.constant(choice)
+            joints = [variables.joint([*chosen, *pair], trace.factors) for pair in zip(inner.outputs, results)]
+            picked = [variables.mapped(joint, "pick", lambda row: row[2 + (row[0] is not row[1])]) for joint in joints]
+            results = [variables.compacted(value, trace.factors) for value in picked] or inner.outputs
+        return results
 
     def _weight(self, args: tuple[Expr, ...]) -> Rows:
         weight = self.numbers.weight(self.numbers.settled(eq(*args)) if len(args) == 2 else args[0])
@@ -328,24 +298,13 @@ def _is_settled(program: Program, args: Sequence[Expr], rows: Rows) -> bool:
     return constants and all(isinstance(weight, fmpq) for weight in rows.values()) and not program.params
 
 
+def _is_number(args: tuple[Expr, ...]) -> Rows | Failure:
+    return _CERTAIN if isinstance(args[0], Num) else UNCLEAR
+
+
 def _too_many(law: Law) -> Declined:
     return Declined(f"`{law.name}` has too many outcomes to list: the limit is {_MOST_OUTCOMES:,}.")
 
 
 def _first_failure(values: Sequence[Expr]) -> Failure | None:
     return next((value for value in values if isinstance(value, Failure)), None)
-
-
-def _parts(statement: Statement) -> Iterator[Statement]:
-    """A weight that multiplies terms over many variables, as one weight for each term."""
-    if not isinstance(statement, Weigh) or statement.args[0].op not in ("mul", "and", "exp"):
-        yield statement
-        return
-    pending = [statement.args[0]]
-    while pending:
-        weight = pending.pop()
-        inner = weight.args[0] if weight.op == "exp" else weight
-        if inner.op not in (("add",) if weight.op == "exp" else ("mul", "and")) or len(symbols_in(weight)) < 4:
-            yield Weigh((weight,), ())
-        else:
-            pending += [exp(arg) if weight.op == "exp" else arg for arg in reversed(inner.args)]
