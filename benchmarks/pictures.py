@@ -14,10 +14,10 @@ from random import Random
 
 import matplotlib
 from discopy import markov
-from timing import best, duration, table
 
 import giry
 from giry.api import pictures
+from timing import best, duration, table
 
 WIRES = 6
 

@@ -28,19 +28,21 @@ def _run_dot(source: str) -> str:
     return str(graph.string())
 
 
-def _solve(settings: str, statements: Iterable[str], attribute: str) -> dict[int, float]:
-    source = f'digraph {{ {settings}; node [label="", shape=point]; {"; ".join(statements)} }}'
-    found = re.findall(rf'^\s*(\d+)\s+\[[^\]]*?\b{attribute}="?([-+.\de]+)', _run_dot(source), re.M)
-    return {int(node): float(value) for node, value in found}
+def _solve(phase: int, statements: Iterable[str]) -> dict[int, dict[str, int]]:
+    """Run dot's first phases, and read what they found for each node."""
+    source = f'digraph {{ phase={phase}; node [label="", shape=point]; {"; ".join(statements)} }}'
+    nodes = re.findall(r"^\s*(\d+)\s+\[([^\]]*)", _run_dot(source), re.M)
+    return {int(node): {key: int(n) for key, n in re.findall(r"(rank|order)=(-?\d+)", text)} for node, text in nodes}
 
 
 def ranks(edges: Iterable[tuple[int, int, int, int]]) -> dict[int, int]:
     """Ranks that make the edges short. An edge has a tail, a head, a least length and a weight."""
     statements = (f"{tail} -> {head} [minlen={length}, weight={weight}]" for tail, head, length, weight in edges)
-    return {node: round(rank) for node, rank in _solve("phase=1", statements, "rank").items()}
+    return {node: found["rank"] for node, found in _solve(1, statements).items()}
 
 
 def positions(edges: Iterable[tuple[int, int, int]]) -> dict[int, float]:
-    """Places from left to right at which few edges cross. An edge has a tail, a head and a length."""
-    statements = (f"{tail} -> {head} [minlen={length}]" for tail, head, length in edges)
-    return _solve("splines=none; nslimit=0.5", statements, "pos")
+    """Places between 0 and 1 at which few edges cross. An edge has a tail, a head and a length."""
+    nodes = _solve(2, (f"{tail} -> {head} [minlen={length}]" for tail, head, length in edges))
+    last = dict(sorted((found["rank"], found["order"]) for found in nodes.values()))
+    return {node: (found["order"] + 0.5) / (last[found["rank"]] + 1) for node, found in nodes.items()}

@@ -103,10 +103,12 @@ def _sign_width(sign: Sign | None) -> float:
 
 def _wrapped(sides: Sequence[_Side], style: Style) -> list[list[_Side]]:
     """A line that goes on starts with its sign. The first equation is never broken."""
+    if len(sides) < 3:
+        return [list(sides)]
     lines: list[list[_Side]] = [[]]
     used = 0.0
     for i, side in enumerate(sides):
-        width = _sign_width(side.sign) + (side.span.height if style.flow == "right" else side.span.width)
+        width = _sign_width(side.sign) + _stretched(side, side.span.height, style).bounds.width
         if i > 1 and used + width > style.width:
             lines.append([])
             used = 0.0

@@ -11,7 +11,6 @@ from giry.render.wires import bend_height, curve, leg_height
 _PADDING = 5.0
 _LEAST_HALF = 11.0
 _GROUND_BARS = ((0.0, 6.5), (2.6, 4.2), (5.2, 1.8))
-_WIDEST_TRIANGLE = 34.0
 _HEADROOM = 4.0  # legs may sweep over the end of a wire
 
 
@@ -22,8 +21,7 @@ def room(item: Item, style: Style, planar: bool) -> Room:
         case Form.BOX:
             return Room(max(_LEAST_HALF, across / 2 + _PADDING), stretch)
         case Form.STATE | Form.EFFECT:
-            is_triangle = max(across, along) <= _WIDEST_TRIANGLE
-            return Room(max(14.0, across * 0.88 + 8) if is_triangle else across / 2 + _PADDING + 1, stretch / 3)
+            return Room(across / 2 + _PADDING + 1 if item.is_blunt else max(14.0, across * 0.88 + 8), stretch / 3)
         case Form.SCALAR:
             return Room(across / 2 + 12)
         case Form.DISCARD:
@@ -38,7 +36,7 @@ def height(item: Item, place: Place[float], style: Style) -> float:
         case Form.BOX:
             return max(20.0, along + 2 * _PADDING - 1)
         case Form.STATE | Form.EFFECT:
-            return _pointed(across, along, width)[1]
+            return _pointed(item, across, along, width)[1]
         case Form.SCALAR:
             return along + 13
         case Form.DISCARD:
@@ -52,10 +50,10 @@ def height(item: Item, place: Place[float], style: Style) -> float:
     return 0.0
 
 
-def _pointed(across: float, along: float, width: float) -> tuple[float, float]:
-    """How far a triangle has straight sides, and its whole height. A long label needs them, or it would be huge."""
+def _pointed(item: Item, across: float, along: float, width: float) -> tuple[float, float]:
+    """How far a triangle has straight sides, and its whole height."""
     depth = along + 2
-    if max(across, along) <= _WIDEST_TRIANGLE:
+    if not item.is_blunt:
         return 0.0, max(23.0, depth / (1 - (across + 3) / width))
     return depth + 2, depth + 2 + min(11.0, width / 2)
 
@@ -79,7 +77,7 @@ def draw(item: Item, place: Place[float], bottom: float, top: float, style: Styl
             points = Bounds(left, bottom, right, top).corners
         case Form.STATE | Form.EFFECT:
             base, tip, way = (top, bottom, -1) if item.form is Form.STATE else (bottom, top, 1)
-            shoulder = base + way * _pointed(across, along, right - left)[0]
+            shoulder = base + way * _pointed(item, across, along, right - left)[0]
             points = tuple(dict.fromkeys([(left, base), (right, base), (right, shoulder), (x, tip), (left, shoulder)]))
             y = base + way * (along / 2 + (2 if shoulder == base else 3))
         case Form.SCALAR:

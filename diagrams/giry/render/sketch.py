@@ -15,6 +15,7 @@ from giry.render.typeset import SMALL, Text, formula, prose
 
 _OUTPUTS_AT_EDGE = 6
 _LONGEST_TYPE = 24
+_WIDEST_IN_TRIANGLE = 32.0
 
 
 @dataclass(eq=False)
@@ -33,6 +34,7 @@ class Item:
     notes: Sequence[Text | None] = field(default_factory=list)
     order: Sequence[int] = ()
     reads_by_name: bool = False
+    is_blunt: bool = False  # a triangle with its corners cut off, since its label is long
     is_output: bool = False  # a copier that also stands for a leg to the edge
 
 
@@ -135,6 +137,7 @@ def sketch(diagram: Diagram, style: Style, outermost: bool = True, enclosing: bo
     names = diagram.names if outermost else (None,) * len(outputs)
     if not diagram.planar:
         items = _without_needless_wiring(items)
+    _blunt_wide_triangles(items)
     drawn = Sketch(
         items,
         diagram.planar,
@@ -144,6 +147,14 @@ def sketch(diagram: Diagram, style: Style, outermost: bool = True, enclosing: bo
     crowded = style.outputs == "near" or (style.outputs == "auto" and len(outputs) > _OUTPUTS_AT_EDGE)
     _label_outputs_once(drawn, near=crowded and not diagram.planar and all(names))
     return drawn
+
+
+def _blunt_wide_triangles(items: Sequence[Item]) -> None:
+    """If one word is too long for a triangle, all words get the same shape. Single letters keep their triangles."""
+    widths = {item: item.label.width for item in items if item.label and item.form in (Form.STATE, Form.EFFECT)}
+    if max(widths.values(), default=0) > _WIDEST_IN_TRIANGLE:
+        for item, width in widths.items():
+            item.is_blunt = width > _WIDEST_IN_TRIANGLE * 0.6
 
 
 def _without_needless_wiring(items: Sequence[Item]) -> list[Item]:

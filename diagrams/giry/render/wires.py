@@ -16,7 +16,7 @@ from giry.render.geometry import DOT_RADIUS, Point, Wire, line
 
 _KAPPA = 0.5523  # makes a Bézier curve a quarter of an ellipse
 _DOT_CLEARANCE = DOT_RADIUS + 3.0
-_TALLEST = 70.0
+_TALLEST = 160.0
 _MOST_COMPARED = 150
 _STEEPNESSES = (0.0, 0.2, 0.35, 0.5, 0.75, 1.0)
 

@@ -1,0 +1,113 @@
+"""Redraws gallery/pictures and writes the index, gallery/README.md. Run it after changing a file of the gallery.
+
+The index holds a digest of what each picture shows. The tests compare that, and the shapes and labels in each SVG,
+but no coordinates, which differ between versions of Graphviz.
+"""
+
+import hashlib
+import shutil
+from collections.abc import Callable
+from functools import partial
+from itertools import takewhile
+from pathlib import Path
+from typing import NamedTuple
+
+import giry
+from giry.api import pictures, plots
+from giry.core.boxes import Frame, Loop
+from giry.formats.text import write_atomically
+from giry.render.equations import chains_of
+
+GALLERY = Path(__file__).parent
+MOST_PER_FILE = 6
+
+# What the index shows beyond a file's first few pictures, by the file's path without its ending.
+PROOFS = {}
+PLOTS = {}
+
+INTRODUCTION = """# Gallery
+
+Each file is checked by the tests. `giry check gallery` decides every claim, `giry draw gallery -o DIR` draws them all,
+and `giry report FILE -o page.html` shows one file with its verdicts and results.
+
+`python gallery/redraw.py` writes this page and its pictures.
+"""
+
+
+class Figure(NamedTuple):
+    caption: str
+    path: str
+    content: object
+    svg: Callable[[], str]
+
+
+def wiring(diagram):
+    nodes, _, _, outputs = diagram.circuit
+    return diagram.names, outputs, [(op.label, inputs, name, inside(op)) for op, inputs, _, _, _, name in nodes]
+
+
+def inside(op):
+    if isinstance(op, Frame | Loop):
+        return getattr(op, "count", None), wiring(op.body)
+    return [flow for flow in op.flows if isinstance(flow, int)]
+
+
+def drawing(caption, path, drawable, title):
+    content = [(list(map(wiring, sides)), list(map(tuple, signs))) for sides, signs in chains_of(drawable)]
+    return Figure(caption, path, content, partial(pictures.svg, drawable, title))
+
+
+def is_worth_showing(drawable):
+    """A picture in which each side is one plain node says no more than its source."""
+    sides = [side.circuit.nodes for chain in chains_of(drawable) for side in chain.sides]
+    return any(len(nodes) > 1 or any(isinstance(node.op, Frame | Loop) for node in nodes) for nodes in sides)
+
+
+def figures_of(file):
+    model, stem = giry.load(file), file.relative_to(GALLERY).with_suffix("").as_posix()
+    distinct = {}
+    for subject in pictures.subjects(model):
+        if is_worth_showing(subject.drawable):
+            caption = f"`{subject.kind} {subject.name}`"
+            figure = drawing(caption, f"pictures/{stem}/{subject.stem}.svg", subject.drawable, subject.name)
+            distinct.setdefault(repr(figure.content), figure)
+    figures = list(distinct.values())[:MOST_PER_FILE]
+    for name in PROOFS.get(stem, ()):
+        proof = model.check(name)[0].derivation
+        figures.append(drawing(f"The proof found for `{name}`", f"pictures/{stem}/{name}-proof.svg", proof, name))
+    if names := PLOTS.get(stem):
+        results = [model.eval(name) for name in names]
+        content = [(result.name, f"{result.mean():.4g}", f"{result.sd():.4g}") for result in results]
+        caption = ", ".join(f"`{name}`" for name in names)
+        figures.append(
+            Figure(caption, f"pictures/{stem}/plot.svg", content, lambda: plots.plot(results, "svg").decode())
+        )
+    return figures
+
+
+def contents():
+    """Each file with its figures. The paper's examples come first."""
+    files = sorted(GALLERY.rglob("*.giry"), key=lambda file: (file.parent.name != "paper", file.parts))
+    return {file: figures_of(file) for file in files}
+
+
+def index(contents):
+    lines = [INTRODUCTION]
+    for file, figures in contents.items():
+        name = file.relative_to(GALLERY).as_posix()
+        opening = takewhile(lambda line: line.startswith("# "), file.read_text(encoding="utf-8").splitlines())
+        remark = " ".join(line[2:] for line in opening).replace("*", "\\*").replace("<", "\\<")
+        lines += [f"## [{name}]({name})\n", f"{remark}\n"]
+        for caption, path, content, _ in figures:
+            digest = hashlib.sha256(repr(content).encode()).hexdigest()[:10]
+            lines.append(f"{caption} <!-- {digest} -->\n\n![{caption.replace('`', '')}]({path})\n")
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    found = contents()
+    drawn = {figure.path: figure.svg() for figures in found.values() for figure in figures}
+    shutil.rmtree(GALLERY / "pictures", ignore_errors=True)
+    for path, text in {**drawn, "README.md": index(found)}.items():
+        write_atomically(GALLERY / path, text.encode())
+    print(f"{len(drawn)} pictures")
