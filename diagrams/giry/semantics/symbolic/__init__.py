@@ -1,8 +1,11 @@
-"""The symbolic engine."""
+"""The symbolic engine: exact algebra on densities. docs/proving.md tells how it works."""
 
-from giry.core.errors import NotApplicable
 from giry.semantics.query import Answer, Query
+from giry.semantics.symbolic.algebra.ring import new_ring
+from giry.semantics.symbolic.closed_forms import Evaluation
+from giry.semantics.symbolic.gaussian import evaluate_gaussian
 
 
 def evaluate(query: Query) -> Answer:
-    raise NotApplicable
+    with new_ring():
+        return evaluate_gaussian(query) or Evaluation(query).answer()

@@ -1,0 +1,165 @@
+"""Evaluating a program to a closed form."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+from giry.core.errors import Declined, Undefined, ZeroMass
+from giry.core.expr import ZERO, Expr, Symbol, all_of, any_of, if_else, total
+from giry.core.printing import show
+from giry.core.types import REAL, show_wires
+from giry.core.values import Value, leaves, with_leaves
+from giry.semantics.query import Answer, Query
+from giry.semantics.symbolic.algebra.balls import as_float, sign_of
+from giry.semantics.symbolic.algebra.facts import Facts, Split
+from giry.semantics.symbolic.algebra.ring import Atom
+from giry.semantics.symbolic.algebra.writing import Writer
+from giry.semantics.symbolic.comparing import (
+    Comparer,
+    ball_of_sum,
+    find_failure,
+    require_no_doubt,
+    require_some_mass,
+    residue,
+    side_of,
+    symbols_of,
+)
+from giry.semantics.symbolic.forms import Part, Printer, distinct_names, program_of_parts, writable
+from giry.semantics.symbolic.measure.densities import Chart
+from giry.semantics.symbolic.measure.elimination import eliminate_hidden, projected
+from giry.semantics.symbolic.measure.integrals import NoKernel
+from giry.semantics.symbolic.measure.pieces import Piece, flat
+from giry.semantics.symbolic.measure.running import Run
+from giry.semantics.symbolic.moments import marginals, masses
+from giry.semantics.symbolic.recognition import Recogniser
+
+METHOD = "symbolic"
+_ROUNDING = 1e-14
+_MOST_BRANCHES = 40
+
+
+class _Branch(NamedTuple):
+    cases: list[Facts]
+    parts: list[Part]
+
+
+class Evaluation:
+    def __init__(self, query: Query) -> None:
+        self.query, self.program, self.run = query, query.program, Run()
+        self.cases = self.run.declare(symbols_of(self.program))
+        self.taken: dict[Atom, Expr] = {term.factor.atoms[0]: symbol for symbol, term in self.run.given.items()}
+        wires = zip(query.names, self.program.outputs)
+        self.names = [name if name and name.isidentifier() else "y" for name, wire in wires for _ in leaves(wire)]
+        self.recogniser = Recogniser(self.program, self.names, self.taken)
+        self.side = side_of(self.program, self.run, self.cases)
+
+    def answer(self) -> Answer:
+        if failure := find_failure(self.run, [self.side]):
+            raise Undefined(*failure.stop.fault)
+        require_no_doubt(self.run)
+        require_some_mass(self.side, self.cases)
+        pieces = eliminate_hidden(self.side.pieces)
+        if any(piece.infinite for piece in pieces):
+            raise Declined("The total mass is infinite, or not shown to be finite.")
+        answer = Answer(METHOD, "") if self.run.given or self.query.dom else self._numbers(pieces)
+        text = self._text(pieces)
+        return replace(answer, text=text, error_estimate=0.0 if self.recogniser.exact else _ROUNDING)
+
+    def _numbers(self, pieces: Sequence[Piece]) -> Answer:
+        query = self.query
+        if self.side.gaps or (mass := masses(pieces)) is None:
+            raise Declined("The total mass is infinite, or not shown to be finite.")
+        sign = sign_of(lambda: ball_of_sum(mass, {}))
+        if sign is None and (gap := residue(mass, [], Facts())) and not gap.factor:
+            sign = 0
+        if sign is None or (query.cod and (sign <= 0 or self.program.signed)):
+            raise Declined("The total mass is not shown to be above 0.")
+        log_mass = 0.0 if query.is_channel else as_float(lambda: ball_of_sum(mass, {}).log()) if sign > 0 else None
+        if not query.cod:
+            return Answer(METHOD, "", value=as_float(lambda: ball_of_sum(mass, {})) if sign else 0.0, log_mass=log_mass)
+        wires = marginals(pieces, mass, self.program.outputs, query.cod, query.names)
+        return Answer(METHOD, "", log_mass=log_mass, wires=wires)
+
+    def _text(self, pieces: list[Piece]) -> str:
+        """Families for the outputs themselves, or else for the draws behind them, or else a density."""
+        chart, charted = Chart(self.names), None
+        with suppress(Declined):
+            charted = chart.express(pieces)
+        for candidate in ([] if charted is None else [charted]) + [pieces]:
+            with suppress(NoKernel):
+                return self._as_families(candidate)
+        if charted is None or not all(all(chart.place(piece).coordinates) for piece in charted):
+            raise Declined("The algebra finds no closed form for this.")
+        return self._as_density(charted, chart)
+
+    def _as_families(self, pieces: Sequence[Piece]) -> str:
+        regions = [projected(piece.facts, piece.variables) for piece in pieces]
+
+        def describe(facts: Facts) -> list[Part] | None:
+            if self.side.gap_at(facts):
+                return None
+            present = (p for p, own in zip(pieces, regions) if any(facts.satisfy(r.constraints) for r in own))
+            return self.recogniser.parts(flat(piece.where(facts.constraints) for piece in present), facts)
+
+        branches: list[_Branch] = []
+        pending = list(self.cases)
+        while pending:
+            # General cases come first, since their forms often hold in the special ones too.
+            pending.sort(key=lambda facts: -len(facts.solved))
+            facts = pending.pop()
+            if home := next((branch for branch in branches if self._holds(branch.parts, facts)), None):
+                home.cases.append(facts)
+                continue
+            try:
+                branches += [] if (parts := describe(facts)) is None else [_Branch([facts], parts)]
+            except Split as split:
+                pending += facts.parts(split.options)
+            if len(branches) > _MOST_BRANCHES:
+                raise Declined("The closed form has too many cases.")
+        printer = Printer(self.program.inputs, self.query.dom)
+        body = printer.mixture(branches[0].parts)
+        for i, branch in enumerate(branches[1:], 1):
+            earlier = [case for other in branches[:i] for case in other.cases]
+            condition = any_of(self._condition(case, earlier) for case in branch.cases)
+            body = f"if {show(condition)} then {printer.mixture(branch.parts)} else {body}"
+        return printer.finish(body)
+
+    def _holds(self, parts: Sequence[Part], facts: Facts) -> bool:
+        with suppress(Declined, ZeroMass):
+            form = program_of_parts(parts, self.program)
+            return Comparer(self.run, [facts]).compare(self.program, form) is None
+        return False
+
+    def _condition(self, facts: Facts, others: Sequence[Facts]) -> Expr:
+        """The constraints that do not hold in all of the other cases too."""
+        writer = Writer(facts, self.taken)
+        return all_of(writer.condition(each) for each in facts.constraints if not all(o.surely(*each) for o in others))
+
+    def _as_density(self, pieces: Sequence[Piece], chart: Chart) -> str:
+        places = {chart.place(piece) for piece in pieces}
+        if len(places) != 1 or not all(value.lone for value in next(iter(places)).values) or self.program.signed:
+            raise Declined("The algebra finds no closed form for this.")
+        names = distinct_names(self.names, {str(symbol) for symbol in self.taken.values()})
+        symbols = [Symbol(name, REAL) for name in names]
+        own = {x: symbol for x, symbol in zip(next(iter(places)).coordinates, symbols) if x}
+        terms = []
+        for piece in pieces:
+            writer = Writer(piece.facts, {**self.taken, **own})
+            inside = [each for each in piece.facts.constraints if not all(o.surely(*each) for o in self.cases)]
+            condition = all_of(map(writer.condition, inside))
+            terms.append(if_else(condition, writer.number(piece.weight), ZERO))
+            self.recogniser.exact &= writer.exact
+        pattern = with_leaves(self.program.outputs, symbols)
+        assert isinstance(pattern, tuple)
+        header = Printer(self.program.inputs, self.query.dom).header
+        head = f"box result({header}) ->" if header else "state result :"
+        cod = show_wires([writable(type) for type in self.query.cod])
+        body = f"{_pattern(pattern[0] if len(pattern) == 1 else pattern)}: {show(total(terms))}"
+        return f"{head} {cod} = density {body}" if self.query.is_channel else f"{head} {cod} = proportional {body}"
+
+
+def _pattern(value: Value) -> str:
+    return f"({', '.join(map(_pattern, value))})" if isinstance(value, tuple) else show(value)

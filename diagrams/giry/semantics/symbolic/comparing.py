@@ -1,0 +1,243 @@
+"""Whether two programs give the same measure, and where they do not."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
+
+from flint import arb
+
+from giry.core.errors import Declined, ZeroMass
+from giry.core.expr import Symbol
+from giry.core.program import Program
+from giry.semantics.symbolic.algebra.balls import Point, ball, sign_at, sign_of
+from giry.semantics.symbolic.algebra.facts import Facts, Split
+from giry.semantics.symbolic.algebra.functions import linear_parts
+from giry.semantics.symbolic.algebra.points import is_smooth_at, points
+from giry.semantics.symbolic.algebra.ring import Atom, Rat, atoms_of, polynomial, ring
+from giry.semantics.symbolic.algebra.signs import NEG, NON_NEG, POS, ZERO
+from giry.semantics.symbolic.algebra.terms import Term, added
+from giry.semantics.symbolic.algebra.writing import shown
+from giry.semantics.symbolic.measure.densities import Chart, Place, names_of
+from giry.semantics.symbolic.measure.elimination import projected, whole_range
+from giry.semantics.symbolic.measure.pieces import Piece, flat
+from giry.semantics.symbolic.measure.running import Run, Stop
+
+_SHORT_RANGE = 64
+_PARTIAL = ("dagger", "conditional")
+_MOST_DOUBTS = 12
+
+
+class Difference(NamedTuple):
+    """The densities at a place differ at this point. Given `other`, it is their ratios between the two that differ."""
+
+    place: Place
+    left: Sequence[Term]
+    right: Sequence[Term]
+    point: Point
+    other: Point | None = None
+
+
+class Failure(NamedTuple):
+    stop: Stop
+    point: Point
+
+
+def ball_of_sum(terms: Sequence[Term], point: Point) -> arb:
+    return sum((term.ball(point) for term in terms), arb(0))
+
+
+def variables_of(run: Run) -> list[Atom]:
+    return [term.factor.atoms[0] for term in run.given.values()]
+
+
+def symbols_of(*programs: Program) -> list[Symbol]:
+    """Their params and inputs, each after those that its type mentions."""
+    found = {symbol for program in programs for symbol in (*program.params, *program.input_symbols)}
+    return sorted(found, key=lambda symbol: (not symbol.is_param, symbol.serial))
+
+
+def reached(stop: Stop, run: Run) -> Iterator[Point]:
+    """Points that show the stop to have positive probability."""
+    weight = stop.weight
+    for point in points(stop.facts, [*variables_of(run), *(weight.variables if weight else ())]):
+        if weight is None or sign_at(weight, point):
+            yield point
+
+
+@dataclass
+class Side:
+    """A program's run. `gaps` are the params and inputs at which a rescaling meets a mass of 0."""
+
+    run: Run
+    pieces: list[Piece]
+    gaps: list[tuple[Facts, Stop]]
+
+    def gap_at(self, facts: Facts) -> Stop | None:
+        return next((stop for gap, stop in self.gaps if facts.satisfy(gap.constraints)), None)
+
+
+def side_of(program: Program, run: Run, cases: Sequence[Facts]) -> Side:
+    pieces = flat(run.pieces(program, facts) for facts in cases)
+    return Side(run, pieces, [(gap, stop) for stop in run.empty for gap in projected(stop.facts, stop.drawn)])
+
+
+def require_some_mass(side: Side, cases: Sequence[Facts]) -> None:
+    if side.gaps and all(stops := [stop for facts in cases for _, stop in facts.cases(side.gap_at)]) and stops[0]:
+        raise ZeroMass(*stops[0].fault)
+
+
+def find_failure(run: Run, sides: Sequence[Side] = ()) -> Failure | None:
+    """Where a requirement surely fails, at params that count."""
+    for stop in run.failures:
+        for facts, counts in stop.facts.cases(lambda case: not any(side.gap_at(case) for side in sides)):
+            for point in reached(stop._replace(facts=facts), run) if counts else ():
+                return Failure(stop, point)
+    return None
+
+
+def require_no_doubt(run: Run) -> None:
+    if run.failures:
+        raise Declined(f"It is neither proved nor refuted that this never happens: {run.failures[0].fault.message}")
+
+
+class Comparer:
+    """Compares two programs in the cases that a run has declared."""
+
+    def __init__(self, run: Run, cases: Sequence[Facts], within: Rat | None = None) -> None:
+        self.runs = run.apart(), run.apart()
+        self.cases, self.within = cases, within
+        self.sides: list[Side] = []
+        self._doubts: list[str] = []
+
+    def compare(self, left: Program, right: Program) -> Difference | Failure | None:
+        """None is a proof."""
+        try:
+            for program, run in zip((left, right), self.runs):
+                self.sides.append(side_of(program, run, self.cases))
+        except Declined:
+            if failure := self._failure():
+                return failure
+            raise
+        for side in self.sides:
+            require_some_mass(side, self.cases)
+        if failure := self._failure():
+            return failure
+        chart = Chart(names_of(left))
+        for side in self.sides:
+            side.pieces = chart.express(side.pieces, side.run.opaque)
+        if difference := self._difference(chart):
+            return difference
+        for run in self.runs:
+            require_no_doubt(run)
+        if self._doubts:
+            raise Declined(self._doubts[0])
+        self._require_same_gaps()
+        return None
+
+    def _failure(self) -> Failure | None:
+        return next(filter(None, (find_failure(run, self.sides) for run in self.runs)), None)
+
+    def _require_same_gaps(self) -> None:
+        for side, other in zip(self.sides, reversed(self.sides)):
+            for gap, stop in side.gaps:
+                if stop.cause in _PARTIAL and not all(found for _, found in gap.cases(other.gap_at)):
+                    raise Declined(
+                        "The sides agree wherever both are defined, but one may be undefined at an observation of "
+                        "probability 0. Compare them `almost surely`."
+                    )
+
+    def _difference(self, chart: Chart) -> Difference | None:
+        """Wherever either side has mass, both must have the same."""
+        pieces = [piece for side in self.sides for piece in side.pieces]
+        starts = {(frozenset(piece.facts.constraints), chart.place(piece)): piece.facts for piece in pieces}
+        for (_, place), start in starts.items():
+            for _, difference in start.cases(lambda facts, place=place: self._at(chart, place, facts)):
+                if difference or len(self._doubts) > _MOST_DOUBTS:
+                    return difference
+        return None
+
+    def _at(self, chart: Chart, place: Place, facts: Facts) -> Difference | None:
+        if any(side.gap_at(facts) for side in self.sides):
+            return None
+        left, right = ([w for p in side.pieces if (w := chart.weight_at(p, place, facts))] for side in self.sides)
+        gap = residue(left, right, facts)
+        if gap is not None and not gap.factor:
+            return None
+        if self.within is not None:
+            if gap is None or any(place.pattern):
+                raise Declined("`within` compares only scalars and tables.")
+            if facts.holds(self.within - facts.magnitude(gap.value(facts)), NON_NEG):
+                return None
+        known = [*variables_of(self.runs[0]), *filter(None, place.coordinates)]
+        if difference := differing(place, left, right, facts, known):
+            return difference
+        split_short_range(gap, facts)
+        self._doubts.append(
+            f"The sides differ by `{shown(gap, facts) if gap else '…'}`, which the algebra cannot reduce to 0, "
+            "though it finds no point where it is not 0."
+        )
+        return None
+
+
+def residue(left: Sequence[Term], right: Sequence[Term], facts: Facts) -> Term | None:
+    """The difference, with the equations that could not be solved taken into account. None if it is too large."""
+    try:
+        if len(left) == len(right) == 1 and left[0].factor == right[0].factor:
+            left = [Term(left[0].factor, right[0].log + _modulo(left[0].log - right[0].log, facts))]
+        gap = added([*left, *(-term for term in right)], facts)
+        return Term(_modulo(gap.factor, facts), gap.log)
+    except Declined:
+        return None
+
+
+def _modulo(value: Rat, facts: Facts) -> Rat:
+    for zero, signs in facts.region.constraints:
+        if signs == ZERO and value:
+            divisor = zero.parts()[0]
+            value = polynomial(value.parts()[0] % divisor) / value.denominator
+    return value
+
+
+def split_short_range(gap: Term | None, facts: Facts) -> None:
+    """What is not 0 as a formula may be 0 at each of a few whole numbers."""
+    for x in atoms_of(gap.mask & ring().variables) if gap else ():
+        if (ends := whole_range(facts, x)) and 0 < ends[1] - ends[0] <= _SHORT_RANGE:
+            raise Split.on(x.rat - ends[0], (ZERO, POS, NEG))
+
+
+def differing(
+    place: Place, left: Sequence[Term], right: Sequence[Term], facts: Facts, known: Sequence[Atom]
+) -> Difference | None:
+    """A point near which the two sums surely differ."""
+    parts = [part for term in (*left, *right) for part in (term.factor, term.log)]
+    known = [*known, *(x for part in parts for x in part.variables)]
+    integrals = [each for part in parts for each in atoms_of(part.mask) if each.kind == "integral"]
+    candidates = (point for point in points(facts, known) if all(is_smooth_at(part, point) for part in parts))
+    if not integrals:
+        for point in candidates:
+            if sign_of(lambda point=point: ball_of_sum(left, point) - ball_of_sum(right, point)):
+                return Difference(place, left, right, point)
+        return None
+    # An integral with no closed form is still positive, and cancels between points that agree on its variables.
+    stripped = [[_without_integrals(term) for term in terms] for terms in (left, right)]
+    if len(left) > 1 or len(right) > 1:
+        return None
+    for point in islice(candidates, 6):
+        if not left or not right:
+            return Difference(place, left, right, point) if sign_at([*left, *right][0].factor, point) else None
+        ratio = stripped[0][0].logarithm() - stripped[1][0].logarithm()
+        fixed = {
+            x: value for x, value in point.items() if x not in place.coordinates or any(i.has(x) for i in integrals)
+        }
+        for other in points(facts, known, 12, fixed):
+            if is_smooth_at(ratio, other) and sign_of(lambda a=point, b=other, r=ratio: ball(r, a) - ball(r, b)):
+                return Difference(place, stripped[0], stripped[1], point, other)
+    return None
+
+
+def _without_integrals(term: Term) -> Term:
+    parts, rest = linear_parts(term.log, [each for each in term.log.atoms if each.kind == "integral"])
+    return Term(term.factor, rest) if all(part.rational is not None for part in parts.values()) else term

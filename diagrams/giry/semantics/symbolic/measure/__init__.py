@@ -1,0 +1,1 @@
+"""Measures as sums of pieces with densities, and the running of programs on them."""

@@ -1,0 +1,284 @@
+"""Integrating and summing variables out of a piece."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+from giry.core.errors import Declined
+from giry.semantics.symbolic.algebra.facts import Facts, Split
+from giry.semantics.symbolic.algebra.functions import constant_part, exp, linear_parts, log
+from giry.semantics.symbolic.algebra.ring import Atom, Rat, atoms_of, monomial, rat, variable
+from giry.semantics.symbolic.algebra.signs import NEG, NON_NEG, POS, ZERO, Constraint, flipped, of_number
+from giry.semantics.symbolic.algebra.solving import sign_from_lines
+from giry.semantics.symbolic.algebra.terms import Term, added
+from giry.semantics.symbolic.algebra.writing import shown
+from giry.semantics.symbolic.measure.integrals import Diverges, NoKernel, half_line_variable, integral_over
+from giry.semantics.symbolic.measure.pieces import Piece, flat, merged, moving, solved_for, without_floors
+from giry.semantics.symbolic.measure.series import sum_over
+from giry.semantics.symbolic.measure.tails import opaque_integral
+
+_FEW_VALUES = 2
+_MOST_VALUES = 400
+_HIGHEST_EXPANDED = 40
+_MOST_ORDERS = 24
+_SUBSTITUTIONS = 2
+
+Formula = Callable[[Term, Atom, Rat | None, Rat | None, Facts], Term]
+
+
+class Span(NamedTuple):
+    """The range of a variable. Under the `guards`, which are free of it, that is all that the facts say of it."""
+
+    lo: Rat | None
+    hi: Rat | None
+    guards: list[Constraint]
+
+
+def span_of(x: Atom, facts: Facts) -> Span | None:
+    """None if the range is empty."""
+    guards: list[Constraint] = []
+    lines: list[Constraint] = []
+
+    def ask(value: Rat) -> int:
+        sign = facts.sign(value)
+        (lines if value.has(x) else guards).append(Constraint(value, of_number(sign)))
+        return sign
+
+    if any(value.has(x) for value in facts.solved.values()):
+        raise NoKernel
+    for value, signs in (constraint for constraint in facts.region.constraints if constraint.value.has(x)):
+        if len(value.polynomial_in(x) or ()) == 2:
+            lines.append(Constraint(value, signs))
+        elif not of_number(sign_from_lines(value, x, ask, facts)) & signs:
+            return None
+    ends: dict[int, list[Rat]] = {1: [], -1: []}
+    for value, signs in lines:
+        offset, slope = value.polynomial_in(x) or ()
+        if not (direction := ask(slope)):
+            guards.append(Constraint(offset, signs))
+            continue
+        at, side = -offset / slope, signs if direction > 0 else flipped(signs)
+        for way in [1] * (not side & NEG) + [-1] * (not side & POS):
+            rounded = -facts.floor(at * -way) if side & ZERO else facts.floor(at * way) + 1
+            ends[way].append(rounded * way if x.integer else at)
+    lo, hi = (tightest(ends[way], way, facts, guards) for way in (1, -1))
+    if lo is not None and hi is not None:
+        guards.append(Constraint(hi - lo, NON_NEG if x.integer else POS))
+    return Span(lo, hi, guards)
+
+
+def tightest(ends: Sequence[Rat], way: int, facts: Facts, guards: list[Constraint]) -> Rat | None:
+    best = None
+    for end in ends:
+        if best is None or not facts.signs((end - best) * way) & NEG or not facts.holds((best - end) * way, NON_NEG):
+            best = end
+    if best is not None:
+        guards += [Constraint((best - end) * way, NON_NEG) for end in ends]
+    return best
+
+
+def projected(facts: Facts, variables: Sequence[Atom]) -> list[Facts]:
+    """Where the facts hold for some values of these variables."""
+    pieces = Piece(facts, Term.of(1), tuple(variables)).within([facts])
+    for x in sorted(variables, key=lambda x: -x.index):
+        pieces = flat(_by_formula(piece, x, lambda *_: Term.of(1)) for piece in pieces)
+    return [piece.facts for piece in pieces]
+
+
+def _by_formula(piece: Piece, x: Atom, formula: Formula) -> list[Piece]:
+    def apply(part: Piece, span: Span) -> list[Piece]:
+        lo, hi = (None if end is None else part.facts.reduce(end) for end in span[:2])
+        try:
+            weight = formula(part.weight, x, lo, hi, part.facts)
+        except Diverges:
+            if not part.positive:
+                raise Declined(f"The integral over `{x.data}` does not converge absolutely.") from None
+            return [replace(part, weight=Term.of(1), infinite=True)]
+        except Split as split:
+            if any(option.value.has(x) or option.value.has(half_line_variable()) for option in split.options):
+                raise NoKernel from None
+            raise
+        return [replace(part, weight=weight.absorbed() if part.never_vanishes else weight)] if weight.factor else []
+
+    def over_span(case: Piece, span: Span | None) -> list[Piece]:
+        if x not in case.variables or span is None:
+            return [case] * (x not in case.variables)
+        parts = case.swapping(x, None).within(case.facts.without(x, span.guards))
+        return flat(found for part in parts for found in part.cases(lambda narrow: apply(narrow, span)))
+
+    return flat(over_span(*found) for found in piece.cases(lambda case: (case, span_of(x, case.facts))))
+
+
+def whole_range(facts: Facts, x: Atom) -> tuple[int, int] | None:
+    """Whole numbers between which an integer variable surely lies."""
+    ends = [(bound.upper, bound.at.whole) for bound in facts.region.bounds.get(x, ())]
+    lows, highs = ([at for upper, at in ends if upper == side and at is not None] for side in (False, True))
+    return (max(lows), min(highs)) if x.integer and lows and highs else None
+
+
+def enumerated(piece: Piece, x: Atom, most: int = _MOST_VALUES) -> list[Piece]:
+    """One piece for each value of a variable with a short range."""
+    if (ends := whole_range(piece.facts, x)) is None or ends[1] - ends[0] >= most:
+        raise NoKernel
+    rest = piece.swapping(x, None)
+    return flat(rest.substituted({x: rat(value)}) for value in range(ends[0], ends[1] + 1))
+
+
+def _expanded(piece: Piece, x: Atom) -> list[Piece]:
+    """With whole powers multiplied out, and one piece for each exponential or root in that product."""
+    facts, weight = piece.facts, piece.weight
+    logs = [each for each in weight.log.atoms if each.kind == "log" and each.has(x)]
+    factor, logarithm = weight.factor, weight.log
+    for each, power in linear_parts(weight.log, logs)[0].items():
+        if x.dense and len(each.args[0].polynomial_in(x) or ()) == 2 and not (power / 2).is_integral:
+            facts.sign(each.args[0])
+        if 0 < (power.whole or 0) <= _HIGHEST_EXPANDED:
+            factor, logarithm = factor * exp(each.rat * power, facts), logarithm - each.rat * power
+    if (below := factor.denominator).has(x):
+        factor, logarithm = factor * facts.magnitude(below), logarithm - log(below)
+    inner = [each for each in factor.atoms if each.has(x) and each.kind in ("exp", "root")]
+    groups = factor.collect(inner)
+    parts = [Term(part / factor.denominator, logarithm + log(monomial(zip(inner, n)))) for n, part in groups.items()]
+    return [replace(piece, weight=part, positive=piece.positive and len(parts) == 1) for part in parts]
+
+
+def _substitutes(piece: Piece, x: Atom) -> Iterator[Rat]:
+    """Functions of x in which the integrand might be simpler."""
+    inner = [each for each in atoms_of(piece.weight.mask) if each.has(x)]
+    for kind in ("exp", "root", "log"):
+        yield from (each.rat for each in inner if each.kind == kind and (kind != "log" or not _is_power(piece, each)))
+    for each in inner:
+        if each.kind == "log" and len(each.args[0].polynomial_in(x) or ()) > 2:
+            yield each.args[0]
+
+
+def _is_power(piece: Piece, logarithm: Atom) -> bool:
+    nested = any(each.has(logarithm) for each in piece.weight.log.atoms if each is not logarithm)
+    return (
+        not nested and not piece.weight.factor.has(logarithm) and not piece.weight.log.partial(logarithm).has(logarithm)
+    )
+
+
+def _substituting(piece: Piece, x: Atom, value: Rat, depth: int) -> list[Piece]:
+    u = variable(x.data, dense=True)
+
+    def changed(case: Piece) -> list[Piece]:
+        if x not in moving(case, reduced := case.facts.reduce(value)):
+            raise NoKernel
+        return solved_for(case, x, reduced - u.rat, u)
+
+    return flat(eliminate(part, u, depth - 1) for part in flat(piece.cases(changed)))
+
+
+def eliminate(piece: Piece, x: Atom, depth: int = _SUBSTITUTIONS) -> list[Piece]:
+    """The piece without a variable that none of its values reads."""
+    if x not in piece.variables or piece.infinite:
+        return [piece]
+    formula = sum_over if x.integer else integral_over
+
+    def after_expanding() -> list[Piece]:
+        parts = flat(piece.cases(lambda case: _expanded(case, x)))
+        if len(parts) == 1 and parts[0].weight == piece.weight:
+            raise NoKernel
+        if len(parts) > 1 and depth:
+            return flat(eliminate(part, x, depth - 1) for part in parts)
+        return flat(_by_formula(part, x, formula) for part in parts)
+
+    ways: list[Callable[[], list[Piece]]] = [
+        lambda: enumerated(piece, x, _FEW_VALUES),
+        lambda: _by_formula(piece, x, formula),
+        after_expanding,
+        lambda: enumerated(piece, x),
+    ]
+    if x.dense and depth:
+        ways += [partial(_substituting, piece, x, value, depth) for value in _substitutes(piece, x)]
+    for way in ways:
+        try:
+            return way()
+        except Declined:
+            continue
+    raise NoKernel
+
+
+def _stuck(piece: Piece, x: Atom) -> NoKernel:
+    part = Term(
+        piece.weight.factor if piece.weight.factor.has(x) else rat(1),
+        piece.weight.log - constant_part(piece.weight.log, x),
+    )
+    verb = "summed" if x.integer else "integrated"
+    return NoKernel(
+        f"The wire `{x.data}` cannot be {verb} out in closed form: its weight is `{shown(part, piece.facts)}`."
+    )
+
+
+def eliminate_hidden(pieces: Sequence[Piece], opaque: bool = False) -> list[Piece]:
+    """Every hidden variable goes, in the first order that works. With `opaque`, an integral may stay as an atom."""
+    failures = 0
+
+    def search(piece: Piece) -> list[Piece]:
+        nonlocal failures
+        hidden = piece.hidden
+        if not hidden or piece.infinite:
+            return [piece]
+        reason = None
+        for x in reversed(hidden):
+            try:
+                return flat(search(part) for found in merged(eliminate(piece, x)) for part in without_floors(found))
+            except NoKernel as inner:
+                reason = reason or (inner if inner.args else _stuck(piece, x))
+                if (failures := failures + 1) > _MOST_ORDERS:
+                    break
+        raise reason or NoKernel
+
+    def settle(piece: Piece) -> list[Piece]:
+        nonlocal failures
+        failures = 0
+        try:
+            return search(piece)
+        except NoKernel as reason:
+            if not opaque or not piece.positive:
+                raise
+            try:
+                parts = flat(
+                    _by_formula(part, part.hidden[-1], opaque_integral) if part.hidden else [part]
+                    for part in eliminate_easy(piece)
+                )
+                return flat(map(settle, parts))
+            except NoKernel:
+                raise reason from None
+
+    return merged(flat(settle(part) for piece in pieces for part in without_floors(piece)))
+
+
+def eliminate_easy(piece: Piece, among: Sequence[Atom] | None = None) -> list[Piece]:
+    """Those of its hidden variables go that can, with no search for an order."""
+    pieces = [piece]
+    for x in reversed(piece.hidden if among is None else among):
+        with suppress(NoKernel):
+            pieces = flat(eliminate(part, x) for part in pieces)
+    return pieces
+
+
+class Infinite(Declined):
+    """A total mass is infinite wherever these facts hold."""
+
+    def __init__(self, facts: Facts) -> None:
+        super().__init__("A total mass may be infinite.")
+        self.facts = facts
+
+
+def total_weight(pieces: Sequence[Piece], facts: Facts) -> Term:
+    """The sum, in one case, of pieces whose variables have gone."""
+    terms = []
+    for piece in pieces:
+        if piece.infinite and piece.variables:
+            raise Infinite(piece.facts)
+        if facts.satisfy(piece.facts.constraints):
+            if piece.infinite:
+                raise Infinite(facts)
+            terms.append(piece.weight.under(facts))
+    return added(terms, facts)
