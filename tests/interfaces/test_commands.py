@@ -79,7 +79,7 @@ def test_junit(file, tmp_path):
     run("check", file(PROVED + REFUTED + UNKNOWN + 'check odd: |"<&\x01"> = |0>'), "--junit", tmp_path / "out.xml")
     root = ElementTree.parse(tmp_path / "out.xml").getroot()
     assert [root.get(key) for key in ("tests", "failures", "errors")] == ["4", "2", "1"]
-    assert "1/3" in root.find(".//testcase[@name='no']/failure").text
+    assert "1/2" in root.find(".//testcase[@name='no']/failure").text
 
 
 def test_a_printed_proof_can_be_appended_and_holds(file, pytestconfig):

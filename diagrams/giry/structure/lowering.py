@@ -13,7 +13,7 @@ from giry.core.errors import GiryError
 from giry.core.expr import Expr, Symbol, le, num, symbols_in
 from giry.core.limits import bulk_allocation
 from giry.core.membership import contains, coordinates, member
-from giry.core.program import Call, Fault, Plate, Program, Rescale
+from giry.core.program import Call, Fault, Kind, Plate, Program, Rescale
 from giry.core.types import ANY, Interval, Type, item_types
 from giry.core.values import Value, leaves
 from giry.structure.simplify import has_pins, prune, simplify
@@ -43,10 +43,11 @@ def lower(diagram: Diagram, inputs: Sequence[Value] | None = None, sealed: bool 
         return simplify(builder.finish(inputs, run(builder, diagram, inputs)), sealed)
 
 
-def total_mass(diagram: Diagram, values: Sequence[Value] = ()) -> Expr:
-    """The mass of a diagram at these inputs, as an expression."""
+def total_mass(diagram: Diagram, values: Sequence[Value] = (), at: Sequence[Value] = ()) -> Expr:
+    """The mass of a diagram at these inputs, or its density `at` these outputs, as an expression."""
     builder = Builder()
-    run(builder, diagram, values)
+    for value, point in zip(leaves(run(builder, diagram, values)), leaves(tuple(at))):
+        builder.pin(value, point)
     (program,), args = close(simplify(builder.finish()))
     return mass(program, args)
 
@@ -96,11 +97,23 @@ def _lower_box(op: Op) -> Program:
     assert isinstance(op, Defined | Loop)
     outputs = run(builder, op.body, inputs)
     if isinstance(op, Defined):
+        if op.kind <= Kind.CHANNEL < op.body.kind:
+            _require_measure(
+                builder, op.body, inputs, outputs, Fault(f"A weight of `{op.label}` is negative.", op.span)
+            )
         for output, inferred, declared in zip(outputs, op.body.cod, op.cod):
             if not contains(declared, inferred):
                 fault = Fault(f"A result of `{op.label}` lies outside its type `{declared}`.", op.span)
                 builder.require(member(output, declared), fault)
     return simplify(builder.finish(inputs, outputs), sealed=False)
+
+
+def _require_measure(
+    builder: Builder, body: Diagram, inputs: Sequence[Value], outputs: Sequence[Value], fault: Fault
+) -> None:
+    """If the body that has just run holds a random variable, require that the weight of its outputs is not negative."""
+    if body.kind == Kind.WEIGHTED and builder.finish().signed:
+        builder.require(le(0, total_mass(body, inputs, at=outputs)), fault)
 
 
 def unknown(type: Type) -> Value:
@@ -134,15 +147,14 @@ def _lower_frame(frame: Frame) -> Program:
     inputs = fresh_inputs(frame.dom)
     own, seen = inputs[: len(frame.body.dom)], inputs[len(frame.body.dom) :]
     builder = Builder()
-    if frame.label == "update":
-        outputs = run(builder, frame.operands[0], own)
-        for predicate in frame.operands[1:]:
-            if lower(predicate, sealed=False).signed:
-                fault = Fault("The predicate of this update takes a negative value.", frame.span)
-                builder.require(le(0, total_mass(predicate, outputs)), fault)
-            run(builder, predicate, outputs)
-    else:
-        outputs = run(builder, frame.body, own)
+    state, *predicates = frame.operands if frame.label == "update" else [frame.body]
+    outputs = run(builder, state, own)
+    _require_measure(builder, state, own, outputs, Fault("This normalises a negative weight.", frame.span))
+    for predicate in predicates:
+        if lower(predicate, sealed=False).signed:
+            fault = Fault("The predicate of this update takes a negative value.", frame.span)
+            builder.require(le(0, total_mass(predicate, outputs)), fault)
+        run(builder, predicate, outputs)
     for value, at in zip(leaves(outputs[: frame.observed]), leaves(seen)):
         builder.pin(value, at)
     try:
@@ -153,5 +165,8 @@ def _lower_frame(frame: Frame) -> Program:
     drawn = {symbol for statement in body.statements for symbol in statement.symbols}
     kept = tuple(s for s in body.statements if not isinstance(s, Rescale) or drawn.intersection(symbols_in(*s.args)))
     (total,), args = close(prune(Program((), kept)))
-    rescale = Rescale(args, (), total, frame.label, Fault(_ZERO_MASS[frame.label], frame.span))
+    # Where a cancelled inversion is undefined the mass here is 0 too, and that must count as the inversion's.
+    cancelled = (s for s in body.statements if isinstance(s, Rescale) and (symbols_in(*s.args) or s.body.params))
+    inherited = [s.cause for s in cancelled if s.cause in ("dagger", "conditional") and s not in kept]
+    rescale = Rescale(args, (), total, [*inherited, frame.label][0], Fault(_ZERO_MASS[frame.label], frame.span))
     return replace(body, statements=(rescale, *kept) if total.statements else kept)

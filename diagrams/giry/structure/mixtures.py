@@ -10,14 +10,16 @@ from giry.core.boxes import Primitive, primitive
 from giry.core.builder import Builder, close
 from giry.core.diagram import Diagram
 from giry.core.errors import Mismatch, Unclear
-from giry.core.expr import ONE, Expr, Num, symbols_in
-from giry.core.membership import join, meet
+from giry.core.expr import ONE, Expr, Num, any_of, symbols_in
+from giry.core.membership import coordinates, count_values, join, list_values, meet
 from giry.core.program import Kind, Sum
 from giry.core.tables import as_table
-from giry.core.types import ANY, Type
-from giry.core.values import leaves, with_leaves
+from giry.core.types import ANY, Product, Refined, Type
+from giry.core.values import equal, leaves, with_leaves
 from giry.structure.lowering import fresh_inputs, run, unknown
 from giry.structure.simplify import simplify
+
+_FEW_TUPLES = 64
 
 
 def mixture(
@@ -75,10 +77,23 @@ def _common_type(arms: Sequence[Diagram], hint: Sequence[Type] | None) -> tuple[
         if common == ANY and (hint is None or position >= len(hint) or hint[position] == ANY):
             raise Unclear("The type of a bare wire is unclear here: write `id[T]`.")
         dom.append(hint[position] if common == ANY and hint else common)
-    cod = [join([dom[f] if isinstance(f, int) else f for f in flows]) for flows in zip(*(arm.flows for arm in arms))]
+    cod = [_union([dom[f] if isinstance(f, int) else f for f in flows]) for flows in zip(*(arm.flows for arm in arms))]
     if None in cod:
         raise mismatch
     return dom, [type for type in cod if type is not None]
+
+
+def _union(types: Sequence[Type]) -> Type | None:
+    """As `join`, but a few tuples stay a few: a mixture of two urns is not one of all combinations of their entries."""
+    joined = join(types)
+    listed = (
+        [list_values(type, _FEW_TUPLES) for type in dict.fromkeys(types)] if isinstance(joined, Product) else [None]
+    )
+    values = list(dict.fromkeys(value for part in listed for value in part or ()))
+    if joined is None or None in listed or not len(values) < min(count_values(joined) or 0, _FEW_TUPLES):
+        return joined
+    pattern = coordinates(joined, "y")
+    return Refined(joined, pattern, any_of(equal(pattern, value) for value in values))
 
 
 def _total_one(weights: Sequence[Expr]) -> bool:

@@ -10,9 +10,9 @@ from giry.core.boxes import LONGEST_LABEL, abstract, observation, point, primiti
 from giry.core.builder import Builder, required
 from giry.core.diagram import Diagram
 from giry.core.errors import Unclear, nearest
-from giry.core.expr import FALSE, Expr, Label, fold, num, rebuild, subterms, symbols_in
+from giry.core.expr import FALSE, Expr, Label, fold, num, rebuild, subterms
 from giry.core.families import Family, family_law
-from giry.core.membership import coordinates
+from giry.core.membership import contains, coordinates, meet
 from giry.core.printing import show
 from giry.core.program import Call, Fault, Kind, Let, Program, Require, Sum
 from giry.core.ranges import is_numeric
@@ -126,8 +126,8 @@ def apply_diagram(context: Context, callee: Diagram | Function, node: Syntax, gi
         operations = sum(len(node.args) > 0 for node in subterms(*leaves(results)))
         limits.at_most(limits.INLINED_OPERATIONS, operations, "operations once its functions are written out")
         for result, type in zip(results, diagram.cod):
-            if isinstance(result, tuple) and symbols_in(*leaves(result)):
-                context.typed.setdefault(result, type)
+            if not contains(type, inferred := context.type_of(result)):  # It has been required to lie there.
+                context.typed[result] = meet(type, inferred) or type
         return results[0] if len(results) == 1 else results
     if not given:
         return diagram

@@ -13,8 +13,8 @@ from giry.core.expr import Expr, Label, Num, Symbol, choose, num, product
 from giry.core.laws import flat_law
 from giry.core.membership import member
 from giry.core.program import Kind
-from giry.core.ranges import is_discrete
-from giry.core.types import Counts, Finite, Interval, Product, Refined, Type, show_wires
+from giry.core.ranges import is_discrete, is_numeric
+from giry.core.types import REAL, Counts, Finite, Interval, Product, Refined, Type, show_wires
 from giry.core.values import Value, substitute_value
 from giry.syntax.application import is_predicate, short_label
 from giry.syntax.arithmetic import add_up
@@ -203,7 +203,9 @@ def _do(context: Context, node: Syntax, arguments: Sequence[Syntax], hint: Hint)
     settings = {}
     for i, (value, written) in _settings(context, state, arguments[1:]).items():
         name = state.names[i] or ""
-        settings[name] = context.checked(value, state.cod[i], written, f"The value of `{name}`")
+        # An intervention may set a number that the replaced statement could not have given.
+        type = REAL if is_numeric(state.cod[i]) else state.cod[i]
+        settings[name] = context.checked(value, type, written, f"The value of `{name}`")
     return make.do(state, settings)
 
 
