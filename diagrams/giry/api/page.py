@@ -126,12 +126,13 @@ def page(model: Model, outcomes: dict[tuple[str, str], Report | Result | GiryErr
         written = _remark(source.text, span.start) + _text(span.text, "source")
         sections.append(f'<section id="item{number}">\n{heading}\n{written}\n{body}\n</section>')
     counts["error"] += len(model.errors)
+    tally = [f"{n} {word}{'s' * (word == 'error' and n > 1)}" for word in _COLOURS if (n := counts[word])]
     title = escape(Path(source.name).name)
     return _lines(
         '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n<link rel="icon" href="data:,">',
         f"<title>{title}</title>\n<style>{_STYLE}</style>\n</head>\n<body>\n<h1>{title}</h1>",
-        f"<p>{', '.join(f'{counts[status]} {status}' for status in _COLOURS if counts[status])}</p>",
+        f"<p>{', '.join(tally)}</p>",
         map(_failure, model.errors),
         f"<nav><ul>{''.join(contents)}</ul></nav>",
         f"<details><summary>The whole source</summary>{_text(source.text, 'source')}</details>",

@@ -13,7 +13,7 @@ from giry.core.diagram import Diagram
 from giry.core.printing import show_number
 from giry.core.program import Kind, Signature
 from giry.render.geometry import Bounds, Label, Picture, Point
-from giry.render.layout import Layout, extended
+from giry.render.layout import Layout
 from giry.render.sketch import Sketch
 from giry.render.style import Style
 from giry.render.typeset import SMALL, Text, prose
@@ -135,12 +135,9 @@ def _stretched(side: _Side, height: float, style: Style) -> Picture:
     picture, drawn, span, _ = side
     # A side with both inputs and outputs, or with neither, floats midway.
     bottom = span.bottom - (height - span.height) / 2 * (bool(picture.inputs) == bool(picture.outputs))
-    picture = extended(picture, bottom, bottom + height)
-    picture.labels = [
-        *picture.labels,
-        *_boundary_labels(drawn.input_names, picture.inputs, -1, style),
-        *_boundary_labels(drawn.names, picture.outputs, 1, style),
-    ]
+    picture = picture.extended(bottom, bottom + height)
+    picture.labels += _boundary_labels(drawn.input_names, picture.inputs, -1, style)
+    picture.labels += _boundary_labels(drawn.names, picture.outputs, 1, style)
     x, y = span.centre[0], bottom + height / 2
     return picture.mapped(lambda point: style.turn((point[0] - x, point[1] - y)))
 

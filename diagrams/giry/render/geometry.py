@@ -131,7 +131,8 @@ class Picture:
 
     @property
     def bounds(self) -> Bounds:
-        corners = [point for mark in (*self.shapes, *self.all_labels) for point in mark.bounds.corners]
+        boxes = [shape.bounds for shape in self.shapes] + [label.bounds for label in self.all_labels]
+        corners = [point for box in boxes for point in (box[:2], box[2:])]
         return bounds_of([*corners, *(point for wire in self.wires for point in wire)])
 
     def include(self, other: Picture) -> None:
@@ -164,6 +165,12 @@ class Picture:
 
     def moved(self, dx: float, dy: float) -> Picture:
         return self.mapped(lambda point: (point[0] + dx, point[1] + dy))
+
+    def extended(self, bottom: float, top: float) -> Picture:
+        """With its boundary wires drawn on to these heights."""
+        inputs, outputs = [(x, bottom) for x, _ in self.inputs], [(x, top) for x, _ in self.outputs]
+        wires = [*map(line, inputs, self.inputs), *self.wires, *map(line, self.outputs, outputs)]
+        return Picture(list(self.shapes), wires, list(self.labels), inputs, outputs)
 
     def finished(self) -> Picture:
         """Rounded, and with each wire in one piece from shape to shape."""

@@ -5,26 +5,23 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from giry.core import combinators as make
 from giry.core.boxes import Defined, Frame, Loop
 from giry.core.diagram import Diagram, Op
-from giry.core.errors import GiryError
-from giry.render import shapes
-from giry.render.geometry import ENCLOSURES, Bounds, Form, Label, Picture, Shape, line
+from giry.render import frames, shapes
+from giry.render.geometry import ENCLOSURES, Form, Label, Picture, line
 from giry.render.rows import Column, arrange, by_row, settle_ports
-from giry.render.sketch import Item, Sketch, sketch
+from giry.render.sketch import Item, Sketch, check_size, sketch
 from giry.render.spacing import Place, Room, spread
 from giry.render.style import Style
 from giry.render.typeset import Text
 from giry.render.untangle import untangle
 from giry.render.wires import Passage, between_rows
 
-MOST_NODES = 20_000
 DEEPEST_FRAME = 8
 
 _ROW_GAP = 11.0
 _NOTE_GAP = 2.5
-_FRAME_MARGIN = 7.0
+_LAST_STRETCH = 7.0
 
 
 class Layout:
@@ -36,15 +33,15 @@ class Layout:
 
     def diagram(self, diagram: Diagram) -> tuple[Picture, Sketch]:
         """The picture starts at height 0. The labels of its boundary have room, but are not drawn yet."""
-        drawn = sketch(_drawable(diagram), self.style)
+        drawn = sketch(diagram, self.style)
         picture = self._picture(drawn, self.style.opened, 0)
         if not drawn.planar and picture.outputs:
-            picture = extended(picture, 0, picture.outputs[0][1] + _FRAME_MARGIN)
+            picture = picture.extended(0, picture.outputs[0][1] + _LAST_STRETCH)
         return picture, drawn
 
     def _picture(self, drawn: Sketch, opened: int, depth: int) -> Picture:
         inner = {item: self._enclosure(item, opened, depth) for item in drawn.items if item.form in ENCLOSURES}
-        _check_size(len(drawn.items) + sum(len(picture.shapes) for picture in inner.values()))
+        check_size(len(drawn.items) + sum(len(picture.shapes) for picture in inner.values()))
         columns = arrange(drawn)
         if not drawn.planar:
             untangle(columns)
@@ -114,84 +111,16 @@ class Layout:
         ]
 
     def _enclosure(self, item: Item, opened: int, depth: int) -> Picture:
-        """A frame, plate or opened box with all that it holds, centred on x = 0 and standing on y = 0."""
         op = item.op
         assert isinstance(op, Frame | Loop | Defined)
         opened -= isinstance(op, Defined)
         if (op, opened, depth) not in self._enclosed:
-            body = _bent(op) if isinstance(op, Frame) and op.observed else op.body
-            drawn = sketch(_drawable(body), replace(self.style, opened=opened), False, depth + 1 < DEEPEST_FRAME)
-            if isinstance(op, Frame) and op.observed:
-                _join_observed(drawn, op)
-            self._enclosed[op, opened, depth] = self._framed(item, self._picture(drawn, opened, depth + 1))
+            drawn = frames.contents(op, replace(self.style, opened=opened), enclosing=depth + 1 < DEEPEST_FRAME)
+            body = self._picture(drawn, opened, depth + 1)
+            self._enclosed[op, opened, depth] = frames.framed(item, body, self.style)
         return self._enclosed[op, opened, depth]
-
-    def _framed(self, item: Item, body: Picture) -> Picture:
-        """The title goes in an upper corner, or for a plate a lower one, and the frame grows to keep it off wires."""
-        assert item.label
-        across, along = self.style.extent(item.label)
-        is_plate = item.form is Form.PLATE
-        left, bottom, right, top = self.style.bounds(body).padded(_FRAME_MARGIN)
-        bottom = body.inputs[0][1] if body.inputs else bottom
-        top = body.outputs[0][1] if body.outputs else top
-        bottom, top = (bottom - along, top) if is_plate else (bottom, top + along)
-        passing = [x for x, _ in (body.inputs if is_plate else body.outputs)]
-        leftwards = max(0, across + 8 - (min(passing, default=right) - left))
-        rightwards = max(0, across + 8 - (right - max(passing, default=left)))
-        y = bottom + 2.5 + along / 2 if is_plate else top - 2.5 - along / 2
-        if (rightwards - leftwards) < (_FRAME_MARGIN if is_plate else -2 * _FRAME_MARGIN):
-            right += rightwards
-            title = Label(item.label, (right - 3.5 - across / 2, y))
-        else:
-            left -= leftwards
-            title = Label(item.label, (left + 3.5 + across / 2, y))
-        framed = Picture([Shape(item.form, Bounds(left, bottom, right, top).corners, label=title)])
-        framed.include(body)
-        framed.inputs, framed.outputs = body.inputs, body.outputs
-        return extended(framed, bottom, top).moved(-(left + right) / 2, -bottom)
 
 
 def _lift(item: Item) -> float:
     """Where in a taller row an item stands: what ends hugs the row below, and what starts or branches the one above."""
     return 1.0 if item.form is Form.COPY or not item.inputs else 0.5 * bool(item.outputs)
-
-
-def extended(picture: Picture, bottom: float, top: float) -> Picture:
-    """The picture with its boundary wires drawn on to these heights."""
-    inputs, outputs = [(x, bottom) for x, _ in picture.inputs], [(x, top) for x, _ in picture.outputs]
-    wires = [*map(line, inputs, picture.inputs), *picture.wires, *map(line, picture.outputs, outputs)]
-    return replace(picture, wires=wires, inputs=inputs, outputs=outputs)
-
-
-def _check_size(nodes: int) -> None:
-    if nodes > MOST_NODES:
-        raise GiryError(f"This is too large to draw: it has over {MOST_NODES:,} nodes.")
-
-
-def _drawable(diagram: Diagram) -> Diagram:
-    _check_size(max(diagram.weight // 20, len(diagram.dom), len(diagram.cod)))
-    return diagram
-
-
-def _bends_left(frame: Frame) -> bool:
-    return frame.label != "dagger" and not frame.body.dom
-
-
-def _bent(frame: Frame) -> Diagram:
-    """The body, with the wires that are observed side by side with the inputs that observe them."""
-    seen = make.identity(frame.dom[len(frame.body.dom) :])
-    if _bends_left(frame):
-        return make.parallel(seen, frame.body)
-    if frame.label == "dagger":
-        c, w = frame.operands
-        return make.parallel(make.keeping(w, c), seen)
-    return make.parallel(make.sequence(frame.body, make.swap(len(frame.body.cod), frame.observed)), seen)
-
-
-def _join_observed(drawn: Sketch, frame: Frame) -> None:
-    """Bend the observed outputs round into inputs, as Cho and Jacobs draw disintegration."""
-    edge = drawn.items[-1]
-    first = 0 if _bends_left(frame) else len(frame.cod)
-    bent = slice(first, first + 2 * frame.observed)
-    drawn.items.insert(-1, Item(Form.CAP, edge.inputs[bent], [], offset=first))
-    del edge.inputs[bent], drawn.names[bent]

@@ -52,7 +52,9 @@ class Problem:
     def solve(self) -> None:
         import highspy
 
-        starts, variables, weights = [0], [], []
+        starts = [0]
+        variables: list[int] = []
+        weights: list[float] = []
         for value, _, _ in self._rows:
             row: dict[int, float] = {}
             for variable, weight in value.terms:
@@ -68,7 +70,7 @@ class Problem:
         matrix = model.a_matrix_
         matrix.format_ = highspy.MatrixFormat.kRowwise
         matrix.start_, matrix.index_, matrix.value_ = starts, variables, weights
-        solver = highspy.Highs()
+        solver = highspy.Highs()  # type: ignore[no-untyped-call,unused-ignore]
         solver.silent()
         solver.passModel(model)
         solver.run()

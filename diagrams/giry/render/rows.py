@@ -33,7 +33,7 @@ class Column:
 
     @property
     def form(self) -> Form | None:
-        return self.item and self.item.form
+        return self.item.form if self.item else None
 
 
 class Step(NamedTuple):
@@ -96,7 +96,8 @@ class _Sweep:
         return mark
 
     def places(self) -> dict[int, int]:
-        places, mark = {}, self.after[0]
+        places: dict[int, int] = {}
+        mark = self.after[0]
         while mark:
             places[mark], mark = len(places), self.after[mark]
         return places

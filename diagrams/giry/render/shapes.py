@@ -15,7 +15,7 @@ _HEADROOM = 4.0  # legs may sweep over the end of a wire
 
 
 def room(item: Item, style: Style, planar: bool) -> Room:
-    across, along = style.extent(item.label)
+    across, _ = style.extent(item.label)
     stretch = 45.0 if planar else 14.0
     match item.form:
         case Form.BOX:
@@ -88,7 +88,7 @@ def draw(item: Item, place: Place[float], bottom: float, top: float, style: Styl
         case _:
             points, y = ((x, bottom),), top - _HEADROOM - along / 2
     form = Form.OUTPUT if item.is_output else item.form
-    return Picture([Shape(form, points, inputs, outputs, item.label and Label(item.label, (x, y)))])
+    return Picture([Shape(form, points, inputs, outputs, Label(item.label, (x, y)) if item.label else None)])
 
 
 def _arch(start: Point, end: Point, top: float) -> Wire:

@@ -8,10 +8,13 @@ from dataclasses import dataclass, field
 
 from giry.core.boxes import Defined, Frame, Loop, Primitive
 from giry.core.diagram import Copy, Diagram, Node, Op, Permute
+from giry.core.errors import GiryError
 from giry.core.types import ANY, Type
 from giry.render.geometry import Form
 from giry.render.style import Style
 from giry.render.typeset import SMALL, Text, formula, prose
+
+MOST_NODES = 20_000
 
 _OUTPUTS_AT_EDGE = 6
 _LONGEST_TYPE = 24
@@ -58,6 +61,11 @@ class Sketch:
         """For each wire, the item and port where it starts and those where it ends."""
         sources = self.sources()
         return [(*sources[wire], i, port) for i, item in enumerate(self.items) for port, wire in enumerate(item.inputs)]
+
+
+def check_size(nodes: int) -> None:
+    if nodes > MOST_NODES:
+        raise GiryError(f"This is too large to draw: it has over {MOST_NODES:,} nodes.")
 
 
 def _form(op: Op, opened: bool, enclosing: bool) -> Form:
@@ -119,7 +127,12 @@ def _statement(node: Node) -> int | None:
 
 def sketch(diagram: Diagram, style: Style, outermost: bool = True, enclosing: bool = True) -> Sketch:
     """Unless `enclosing`, frames and loops are closed boxes."""
+    # The weight also counts the parts that hold the nodes. It refuses a huge diagram before that is laid flat.
+    check_size(max(diagram.weight // 20, len(diagram.dom), len(diagram.cod)))
     nodes, types, inputs, outputs = diagram.circuit
+    check_size(len(nodes))
+    # A wire that leaves a frame shows its type outside.
+    untyped = set() if outermost else set(outputs)
     wire_names = _wire_names(nodes)
     known: dict[int, str | None] = dict(wire_names)
     items = [Item(Form.EDGE, [], list(inputs))]
@@ -127,7 +140,7 @@ def sketch(diagram: Diagram, style: Style, outermost: bool = True, enclosing: bo
         form = _form(node.op, style.opened > 0, enclosing)
         item = Item(form, list(node.inputs), list(node.outputs), _title(node.op, form), node.op, node.offset)
         if item.label:
-            item.notes = [_note(wire_names.get(wire), types[wire], style) for wire in node.outputs]
+            item.notes = [_note(wire_names.get(w), ANY if w in untyped else types[w], style) for w in node.outputs]
         item.order = node.op.flows if isinstance(node.op, Permute) else ()
         item.reads_by_name = not diagram.planar and _reads_by_name(node, [known.get(wire) for wire in node.inputs])
         if isinstance(node.op, Copy):

@@ -26,7 +26,8 @@ _ACCENTS = set("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u03
 def _in_text(character: str) -> str:
     if character in _MATH:
         return f"${_MATH[character].strip()}$"
-    base, *marks = unicodedata.normalize("NFD", character)
+    parts = unicodedata.normalize("NFD", character)
+    base, marks = parts[0], parts[1:]
     if (base.isascii() and len(marks) < 2 and _ACCENTS.issuperset(marks)) or character in "ßæÆøØœŒłŁ":
         return _TEXT.get(character, character)
     return f"\\girychar{{{character}}}{{{ord(character):04X}}}"
@@ -47,7 +48,7 @@ def latex(text: Text) -> str:
     runs = list(text.runs)
     if not text.is_formula:
         return "".join(map(_in_text, text.source))
-    pieces = []
+    pieces: list[str] = []
     for level, group in groupby(range(len(runs)), key=lambda i: runs[i].level):
         words = "".join(_space(runs, i) if runs[i].text == " " else _in_math(runs[i]) for i in group)
         # TeX refuses a second superscript on one letter, and a prime is one.

@@ -18,7 +18,7 @@ _KAPPA = 0.5523  # makes a Bézier curve a quarter of an ellipse
 _DOT_CLEARANCE = DOT_RADIUS + 3.0
 _TALLEST = 160.0
 _MOST_COMPARED = 150
-_STEEPNESSES = (0.0, 0.2, 0.35, 0.5, 0.75, 1.0)
+_STEEPNESSES = [0.0, 0.2, 0.35, 0.5, 0.75, 1.0]
 
 _T = np.linspace(0, 1, 65)[:, None]
 _BERNSTEIN = np.hstack([(1 - _T) ** 3, 3 * _T * (1 - _T) ** 2, 3 * _T**2 * (1 - _T), _T**3])
