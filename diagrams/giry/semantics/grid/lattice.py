@@ -1,0 +1,262 @@
+"""Several real wires at once, where the integrand is smooth: the trapezoid rule in the axes of each peak.
+
+On such integrands that rule converges faster than any power of its spacing, and needs some twenty nodes along each
+axis where panels need hundreds. The nodes are flooded outwards until they carry no weight, and their spacing grows
+exponentially far from the peak.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from giry.core.expr import Expr
+from giry.core.limits import tick
+from giry.semantics.grid import progress
+from giry.semantics.grid.bodies import BATCH, Body, Rule, Sample, batches
+from giry.semantics.grid.estimates import HOPELESS, Array, Estimate, Index, chosen, joined, two_sum
+from giry.semantics.grid.integrands import Wire
+from giry.semantics.grid.landmarks import Kind, Landmark, Survey, side_of
+from giry.semantics.grid.modes import Mode, find_modes
+from giry.semantics.grid.scatter import scatter, surveys_of
+from giry.semantics.grid.scopes import Scope
+from giry.semantics.grid.terms import free
+
+_STRAIGHT = 4.0  # widths of a peak within which the spacing is about even
+_FIRST_SPACING, _FINER = 1.1, 0.74
+_MOST_MODES = 24
+_MOST_POINTS = {2: 150_000, 3: 2_500_000}
+_MOST_POINTS_EVER = 8_000_000
+_MIXING_STEPS = 25
+
+
+class _Unfit(Exception):
+    """The integrand is not smooth enough, or its tails are too heavy."""
+
+
+class _Level(NamedTuple):
+    """The nodes of one mode's lattice, in steps along its axes, and what they hold."""
+
+    steps: Index
+    nodes: Estimate
+
+
+def _warped(u: Array) -> tuple[Array, Array]:
+    """Distances from the peak in its widths, and the logarithm of the volume that a unit of u stands for."""
+    return _STRAIGHT * np.sinh(u / _STRAIGHT), np.log(np.cosh(u / _STRAIGHT)).sum(axis=-1)
+
+
+def _unwarped(distances: Array) -> Array:
+    return _STRAIGHT * np.arcsinh(distances / _STRAIGHT)
+
+
+class Lattice(Rule):
+    """Where it cannot reach the tolerance, its error is `HOPELESS`."""
+
+    def __init__(self, block: Sequence[Wire], body: Body) -> None:
+        self.block, self.body, self.statistics = block, body, body.statistics
+        self.wires = [*block, *body.wires]
+
+    @cached_property
+    def surveys(self) -> list[Survey]:
+        return surveys_of(self.block, self.body.landmarks)
+
+    @cached_property
+    def landmarks(self) -> Sequence[Landmark]:
+        return self.surveys[0].seen_from_outside(self.block[0].bounds)
+
+    def placed(self, scope: Scope, centres: Array, offsets: Array) -> tuple[Scope, Array]:
+        """The scope at points whose coordinates range over all reals, and the logarithm of that map's Jacobian."""
+        centres, offsets = (part.reshape(-1, len(self.block)) for part in np.broadcast_arrays(centres, offsets))
+        volume = np.zeros(len(centres))
+        scope = Scope({}, scope, np.zeros(len(centres), np.intp), tolerance=scope.tolerance / 2)
+        for (x, lo, hi), centre, offset in zip(self.block, centres.T, offsets.T):
+            z, lows = centre + offset, dict[Expr, Array]()
+            if lo is not None and hi is not None:
+                width = np.maximum(scope.value(hi) - scope.value(lo), 0)
+                above, below = width / (1 + np.exp(-z)), width / (1 + np.exp(z))
+                values = {x - lo: above, hi - x: below, x: scope.value(lo) + above}
+                volume += np.log(above) - np.logaddexp(0, z)
+            elif (bound := lo or hi) is not None:
+                distance = np.exp(z)
+                values = {x - lo if lo else bound - x: distance, x: scope.value(bound) + (distance if lo else -distance)}
+                volume += z
+            else:
+                values = {x: z}
+                if np.abs(offset).max() < 1e-4 * np.abs(centre).max():
+                    lows[x] = two_sum(centre, offset)[1]
+            scope = Scope(values, scope, lows=lows)
+        return scope, volume
+
+    def _coordinates(self, scope: Scope) -> Array:
+        columns = []
+        for x, lo, hi in self.block:
+            above, below = (np.log(scope.full(end)) if end else 0 for end in (lo and x - lo, hi and hi - x))
+            columns.append(above - below if lo else below if hi else scope.full(x))
+        return np.stack(columns, axis=1)
+
+    def _evaluate(self, scope: Scope, centres: Array, offsets: Array) -> Estimate:
+        inner, volume = self.placed(scope, centres, offsets)
+        return self.body.evaluate(inner).weighed(volume)
+
+    def _modes(self, scope: Scope) -> list[Mode]:
+        rough = Scope({}, scope, tolerance=1e-5)
+
+        def height(centres: Array, offsets: Array) -> Array:
+            logs = self._evaluate(rough, centres, offsets).log.reshape(np.broadcast_shapes(centres.shape, offsets.shape)[:-1])
+            return np.where(logs < np.inf, logs, -np.inf)
+
+        tried, climbed = (48, 6) if self.body.rules or self.body.inexact else (256, 8 * len(self.block))
+        rng = np.random.default_rng(0)
+        points = self._coordinates(scatter(self.block, self.surveys, scope.at(np.zeros(tried, np.intp)), rng))
+        points = points[np.isfinite(points).all(axis=1)]
+        heights = height(points, 0 * points) if len(points) else np.zeros(0)
+        ranked = np.argsort(-heights)[: np.isfinite(heights).sum()]
+        # The best starts, and others from all over the better half.
+        spread = ranked[climbed // 3 : len(ranked) // 2][:: max(1, len(ranked) * 3 // (4 * climbed))]
+        starts = points[np.concatenate([ranked[: climbed // 3], spread])]
+        modes = find_modes(height, starts) if len(starts) else []
+        if not 0 < len(modes) <= _MOST_MODES:
+            raise _Unfit
+        return modes
+
+    def _nodes(self, scope: Scope, modes: Sequence[Mode], mode: Mode, u: Array) -> Estimate:
+        """The mode's share of the integrand, per unit of volume in its warped coordinates."""
+        distances, volume = _warped(u)
+        offsets = distances @ mode.frame.T
+        if len(modes) > 1:
+            claims = [m.height - (m.whitened(offsets + (mode.centre - m.centre)) ** 2).sum(axis=1) / 2 for m in modes]
+            volume = volume + (mode.height - (distances**2).sum(axis=1) / 2) - np.logaddexp.reduce(claims)
+        parts = [self._evaluate(scope, mode.centre, offsets[part]) for part in batches(len(u), BATCH)]
+        return joined(parts).weighed(volume + mode.log_volume)
+
+    def _flood(
+        self, scope: Scope, modes: Sequence[Mode], mode: Mode, spacing: float, seeds: Array, guess: Estimate
+    ) -> tuple[_Level, float]:
+        """The nodes that are connected to the seeds by ones with weight, and the share of the weight at their rim."""
+        size = len(self.block)
+        span = 1 << (62 // size)
+        strides = span ** np.arange(size)
+        neighbours = np.concatenate([strides, -strides])
+        fresh = _distinct((np.clip(np.round(seeds / spacing), -span // 4, span // 4).astype(np.intp) + span // 2) @ strides)
+        seen, levels, rim = fresh, [], 0.0
+        faint = scope.tolerance * (spacing / 2) ** size / 30
+        while len(fresh):
+            tick()
+            progress.report(f"{len(seen):,} nodes around a peak of {size} wires")
+            steps = fresh[:, None] // strides % span - span // 2
+            nodes = self._nodes(scope, modes, mode, steps * spacing).weighed(size * np.log(spacing))
+            weights = _importance(nodes, guess)
+            heavy = weights > faint
+            too_far = np.abs(steps[heavy]).max(initial=0) > min(40 * _STRAIGHT / spacing, span // 2 - 2)
+            if too_far or len(seen) > _MOST_POINTS.get(size, _MOST_POINTS_EVER) or np.isinf(weights).any():
+                raise _Unfit
+            levels.append(_Level(steps, nodes))
+            rim += float(weights[~heavy].sum())
+            around = _distinct((fresh[heavy, None] + neighbours).ravel())
+            fresh = around[seen[np.minimum(np.searchsorted(seen, around), len(seen) - 1)] != around]
+            seen = np.sort(np.concatenate([seen, fresh]), kind="stable")
+        return _Level(np.concatenate([level.steps for level in levels]), joined([level.nodes for level in levels])), rim
+
+    def _require_smooth(self, scope: Scope, mode: Mode, offsets: Array) -> None:
+        symbols = {wire.symbol for wire in self.block}
+        for mark in self.body.landmarks:
+            if mark.kind >= Kind.KINK and not symbols.isdisjoint(free(mark.expr)):
+                inner, _ = self.placed(scope, mode.centre, offsets)
+                if np.ptp(inner.full(side_of(mark, inner))):
+                    raise _Unfit
+
+    def _settle(self, scope: Scope) -> tuple[Estimate, list[Mode], list[_Level], float]:
+        modes, size = self._modes(scope), len(self.block)
+        ball = np.array([u for u in product(range(-4, 5), repeat=size) if np.dot(u, u) <= 16 - 2 * size], float)
+        spacing, changes = _FIRST_SPACING, [np.inf]
+        total = joined([self._nodes(scope, modes, mode, ball) for mode in modes]).total()
+        found = [(mode, _warped(ball * spacing)[0] @ mode.frame.T) for mode in modes]
+        while True:
+            levels, rim = [], 0.0
+            for mode in modes:
+                seeds = np.concatenate([mode.whitened(offsets + (m.centre - mode.centre)) for m, offsets in found])
+                level, lost = self._flood(scope, modes, mode, spacing, _unwarped(seeds), total)
+                levels.append(level)
+                rim += lost
+            earlier, total = total, joined([level.nodes for level in levels]).total()
+            found = []
+            for mode, (steps, nodes) in zip(modes, levels):
+                offsets = _warped(steps * spacing)[0] @ mode.frame.T
+                found.append((mode, offsets[_importance(nodes, total) > scope.tolerance * (spacing / 2) ** size / 30]))
+                if spacing == _FIRST_SPACING:
+                    self._require_smooth(scope, mode, offsets)
+            if spacing < _FIRST_SPACING:
+                changes.append(max(_difference(total, earlier), 1e-16))
+                # The last change is about the error of the level before. Errors fall ever faster, if they fall fast.
+                fall = changes[-1] / changes[-2] if len(changes) > 2 else 1
+                error = changes[-1] * min(1, max(4 * fall, 1e-2) if fall < 0.05 else 1) + rim
+                if error < max(scope.tolerance * 10, 4 * total.error[0]) and total.error[0] < 1e-3:
+                    return total._replace(error=total.error + error), modes, levels, spacing
+                if len(changes) > 4 and changes[-1] > changes[-4] / 20 or not np.isfinite(changes[-1]):
+                    raise _Unfit
+            spacing *= _FINER
+
+    def integrate(self, scope: Scope) -> Estimate:
+        result = Estimate.of(np.full(scope.size, np.nan), self.statistics)
+        result.error[:], credit = HOPELESS, 6
+        for point in np.random.default_rng(0).permutation(scope.size)[:, None]:
+            try:
+                result.put(point, self._settle(scope.at(point))[0])
+                credit += 1
+            except _Unfit:
+                if not (credit := credit - 1):
+                    break
+        return result
+
+    def draw(self, scope: Scope, points: Index, rng: np.random.Generator) -> Sample:
+        sample = {wire.symbol: np.full(len(points), np.nan) for wire in self.block}
+        for point in np.unique(points)[:, None]:
+            try:
+                inner = self._draw_at(scope.at(point), int((points == point).sum()), rng)
+            except _Unfit:
+                return {}
+            for symbol, values in sample.items():
+                values[points == point] = inner.full(symbol)
+        return self.body.completed(scope, points, sample, rng)
+
+    def _draw_at(self, scope: Scope, count: int, rng: np.random.Generator) -> Scope:
+        """Cells are proposed by their nodes' weights, and Metropolis steps correct for the slope within them."""
+        _, modes, levels, spacing = self._settle(scope)
+        steps, logs = np.concatenate([level.steps for level in levels]), joined([level.nodes for level in levels]).log
+        owners = np.repeat(np.arange(len(modes)), [len(level.steps) for level in levels])
+        cells = chosen(logs, 0 * owners, np.zeros(count * _MIXING_STEPS, np.intp), rng).reshape(-1, count)
+        centres, offsets, excess = *np.zeros((2, count, len(self.block))), np.full(count, -np.inf)
+        for picks in cells:
+            u = (steps[picks] + rng.random(centres.shape) - 0.5) * spacing
+            for i, mode in enumerate(modes):
+                if len(mine := np.flatnonzero(owners[picks] == i)):
+                    proposed = self._nodes(scope, modes, mode, u[mine]).log - logs[picks[mine]]
+                    taken = np.log(rng.random(len(mine))) < proposed - excess[mine]
+                    moved = mine[taken]
+                    centres[moved], offsets[moved] = mode.centre, _warped(u[moved])[0] @ mode.frame.T
+                    excess[moved] = proposed[taken]
+        return self.placed(scope, centres, offsets)[0]
+
+
+def _distinct(keys: Index) -> Index:
+    keys = np.sort(keys)
+    return keys[np.diff(keys, prepend=-1) != 0]
+
+
+def _importance(nodes: Estimate, total: Estimate) -> Array:
+    """Each node's part in the mass or in a variance, whichever is larger."""
+    unit = np.maximum(total.sd, np.maximum(1e-12 * np.abs(total.base), 1e-300))
+    spreads = np.hypot((nodes.base - total.base) + (nodes.shift - total.shift), nodes.sd) / unit
+    weights = np.exp(nodes.log - total.log)
+    return np.where(weights > 0, weights * np.nan_to_num(spreads, nan=np.inf).max(axis=0, initial=1) ** 2, 0)
+
+
+def _difference(new: Estimate, old: Estimate) -> float:
+    unit = np.maximum(new.sd, np.maximum(1e-6 * np.abs(new.mean), 1e-300))
+    moved = np.maximum(np.abs((new.base - old.base) + (new.shift - old.shift)), np.abs(new.sd - old.sd)) / unit
+    return float(np.max([abs(new.log[0] - old.log[0]), *moved[:, 0]]))

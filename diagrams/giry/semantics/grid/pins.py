@@ -1,0 +1,74 @@
+"""Observing a function of wires: a change of variables where it has a density, and an indicator where it has atoms."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from giry.core.errors import Declined
+from giry.core.expr import ONE, ZERO, Expr, Symbol, absolute, all_of, eq, floor, substitute, subterms
+from giry.core.membership import member
+from giry.core.types import REAL, Finite
+from giry.semantics.grid.integrands import Integrand, Wire
+from giry.semantics.grid.roots import derivative, pieces, solve
+from giry.semantics.grid.terms import free
+
+_FLAT = ("floor", "lt", "le", "eq")
+
+
+class Unsolved(Declined):
+    """A function of wires cannot be inverted in closed form."""
+
+
+def moving_wires(integrand: Integrand, value: Expr) -> list[Wire]:
+    """The real wires with which a value varies continuously, newest first."""
+    moving = set(subterms(value, skip=lambda node: node.op in _FLAT))
+    return [wire for wire in reversed(integrand.wires) if wire.is_real and wire.symbol in moving]
+
+
+def pinned(integrand: Integrand, at: Expr, same: Callable[[Expr, Expr], Expr] = eq) -> list[Integrand]:
+    """Integrands that add up to this one with its first output seen to be `at`, and dropped.
+
+    `same` compares values that no real wire moves.
+    """
+    value, rest = integrand.outputs[0], replace(integrand, outputs=integrand.outputs[1:])
+    reals = {wire.symbol for wire in moving_wires(integrand, value)}
+    if (parts := pieces(value, lambda node: not reals.isdisjoint(free(node)))) is None:
+        raise Unsolved("An observed value is put together from too many pieces.")
+    results = []
+    for condition, part in parts:
+        piece, wires = rest.weighed(condition), moving_wires(rest, part)
+        piece = replace(piece, dense=(*piece.dense, bool(wires)))
+        results += _by_density(piece, wires, part, at) if wires else [_by_probability(piece, part, at, same)]
+    return results
+
+
+def _by_probability(integrand: Integrand, value: Expr, at: Expr, same: Callable[[Expr, Expr], Expr]) -> Integrand:
+    wire = next((wire for wire in integrand.wires if wire.symbol is value), None)
+    if wire is None or wire.symbol in free(at):
+        return integrand.weighed(same(value, at))
+    type = wire.symbol.type
+    inside = member(at, type) if isinstance(type, Finite) else all_of([eq(at, floor(at)), wire.holds(at)])
+    return integrand.weighed(inside).fixed({wire.symbol: at})
+
+
+def _by_density(integrand: Integrand, wires: list[Wire], value: Expr, at: Expr) -> list[Integrand]:
+    target = Symbol("t", REAL)
+    options = []
+    for wire in wires:
+        x = wire.symbol
+        both = x in free(at)
+        roots = solve(value - at if both else value, target, x)
+        slopes = [derivative(root.value, target) for root in roots or ()]
+        if roots and None not in slopes:
+            options.append((wire, roots, slopes, {target: ZERO if both else at}))
+    if not options:
+        names = ", ".join(f"`{wire.symbol.name}`" for wire in wires)
+        raise Unsolved(f"The density of a function of {names} is needed, but that function cannot be inverted.")
+    wire, roots, slopes, seen = min(options, key=lambda option: len(option[1]))
+    results = []
+    for root, slope in zip(roots, slopes):
+        weights = [substitute(weight, seen) for weight in (root.condition, absolute(slope or ONE))]
+        solution = substitute(root.value, seen)
+        results.append(integrand.weighed(*weights, wire.holds(solution)).fixed({wire.symbol: solution}))
+    return results

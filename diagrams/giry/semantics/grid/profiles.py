@@ -1,0 +1,90 @@
+"""The distribution of one wire, interpolated between the nodes of its panels."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.polynomial import legendre
+
+from giry.semantics.grid.estimates import Array, Index
+from giry.semantics.grid.panels import NODES, SIZE, TO_LEGENDRE, WEIGHTS, Panels
+
+
+def _shares(panels: Panels, logs: Array, fractions: Array) -> Array:
+    """The part of each panel's mass that lies before a fraction of it."""
+    values = np.nan_to_num(np.exp(logs - np.nanmax(logs[:, 1:-1], axis=1, initial=-1e300)[:, None]), posinf=0)
+    series = values[:, 1:-1] @ TO_LEGENDRE
+    shares = legendre.legval(2 * fractions - 1, legendre.legint(series.T, lbnd=-1), tensor=False) / (2 * series[:, 0])
+    if panels.whole.any():
+        offsets = panels.offsets(fractions[:, None])[0]
+        masses = np.exp(logs + np.log(WEIGHTS) - np.max(logs + np.log(WEIGHTS), axis=1, keepdims=True))
+        counted = (masses * (panels.nodes()[0] < offsets)).sum(axis=1) / masses.sum(axis=1)
+        shares = np.where(panels.is_exact, counted, shares)
+    power = (logs[:, 0] - logs[:, 5]) / (5 * np.log(10))
+    return np.clip(np.nan_to_num(np.where(panels.is_last, fractions**power, shares)), 0, 1)
+
+
+def values_at(panels: Panels, logs: Array, shares: Array) -> Array:
+    """The value in each panel before which this share of its mass lies."""
+    lo, hi = np.zeros(len(shares)), np.ones(len(shares))
+    for _ in range(30):
+        short = _shares(panels, logs, middle := (lo + hi) / 2) < shares
+        lo, hi = np.where(short, middle, lo), np.where(short, hi, middle)
+    offsets = panels.offsets(hi[:, None])[0][:, 0]
+    values: Array = panels.anchor + panels.sign * np.where(panels.whole, np.floor(offsets) + 0.5, offsets)
+    return values
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """`logs` has the integrand times the slope at each panel's nodes, and `masses` each panel's logarithmic mass."""
+
+    panels: Panels
+    logs: Array
+    masses: Array
+    error: float
+
+    @cached_property
+    def _sorted(self) -> tuple[Index, Array, Array]:
+        """The panels from left to right, their left edges, and the share of the mass before each."""
+        p = self.panels
+        offsets = np.where(p.sign > 0, p.near, -p.far)
+        order = np.lexsort((offsets, p.low, p.anchor))
+        shares = np.exp(self.masses[order] - self.log_mass)
+        return order, (p.anchor + offsets)[order], np.concatenate([[0], np.cumsum(shares)])
+
+    @cached_property
+    def log_mass(self) -> float:
+        return float(np.logaddexp.reduce(self.masses))
+
+    def _locate(self, x: Array) -> tuple[Index, Panels, Array]:
+        order, edges, _ = self._sorted
+        rank = np.maximum(np.searchsorted(edges, x, side="right") - 1, 0)
+        p = self.panels.take(order[rank])
+        offsets = np.clip(p.sign * ((x - p.anchor) - p.low), p.near, p.far)
+        between = np.log1p((offsets - p.near) / p.near) / np.log1p((p.far - p.near) / p.near)
+        return rank, p, np.where(p.near == 0, offsets / p.far, np.where(p.far == np.inf, p.near / offsets, between))
+
+    def below(self, x: Array) -> Array:
+        """The share of the mass that lies at or below x."""
+        order, _, before = self._sorted
+        rank, p, fractions = self._locate(np.floor(x) + 0.5 if self.panels.whole.any() else x)
+        shares = _shares(p, self.logs[order[rank]], fractions)
+        forwards = (p.sign > 0) == (p.far < np.inf)
+        return before[rank] + np.where(forwards, shares, 1 - shares) * np.diff(before)[rank]
+
+    def density(self, x: Array) -> Array:
+        rank, p, fractions = self._locate(x)
+        values = np.nan_to_num(np.exp(self.logs[self._sorted[0][rank]] - self.log_mass))
+        between = legendre.legval(2 * fractions - 1, (values[:, 1:-1] @ TO_LEGENDRE).T, tensor=False)
+        offsets = p.sign * (x - p.anchor)
+        counted = (values * WEIGHTS * (p.near[:, None] + 0.5 + np.arange(SIZE) == offsets[:, None])).sum(axis=1)
+        density = np.where(p.is_exact, counted, between / p.offsets(fractions[:, None])[1][:, 0])
+        return np.where((offsets >= p.near) & (offsets <= p.far), np.maximum(np.nan_to_num(density), 0), 0)
+
+    def points(self) -> Array:
+        """Values that are dense where the distribution has detail."""
+        p = self.panels.take(self.masses > self.log_mass - 12)
+        return (p.anchor[:, None] + p.sign[:, None] * p.offsets(NODES)[0]).ravel()
