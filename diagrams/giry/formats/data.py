@@ -77,7 +77,7 @@ class _Table:
 
 def read_column(path: Path, heading: str | int | None) -> Rows:
     """The column with this heading or position, or with neither the only one."""
-    source = read_source(path)
+    source = read_source(path, limits.FILE_BYTES)
     table = max((_Table(source, delimiter) for delimiter in "\t;,"), key=_Table.regularity)
     if table.delimiter == "," and all(len(row) == 1 or _is_number(",".join(row)) for _, row in table.sample()):
         table = _Table(source, ";") if any(len(row) == 1 for _, row in table.sample()[:1]) else table

@@ -61,4 +61,4 @@ class Answer:
 
     def to_json(self) -> dict[str, Any]:
         fields = {key: getattr(self, key) for key in ("text", "method", "error_estimate", "value", "log_mass")}
-        return {**fields, "wires": [vars(wire) for wire in self.wires]}
+        return {**fields, "wires": [dict(vars(wire)) for wire in self.wires]}

@@ -44,7 +44,9 @@ def answer(query: Query) -> Answer:
         if total.log[0] == np.inf:
             raise GiryError("This cannot be normalised: its total mass is infinite.")
         if total.log[0] == -np.inf:
-            raise ZeroMass(*(skipped[-1].fault if skipped else ["The total mass is 0: the evidence has probability 0."]))
+            raise ZeroMass(
+                *(skipped[-1].fault if skipped else ["The total mass is 0: the evidence has probability 0."])
+            )
         return _state(query, program, measure, total, numeric)
 
 
@@ -88,7 +90,9 @@ def _state(query: Query, program: Program, measure: Measure, total: Estimate, nu
     return Answer("grid", "≈ " + "; ".join(lines), error, None, log_mass, tuple(wires))
 
 
-def _probabilities(measure: Measure, type: Type, positions: range, log_mass: float) -> tuple[dict[str, float] | None, float]:
+def _probabilities(
+    measure: Measure, type: Type, positions: range, log_mass: float
+) -> tuple[dict[str, float] | None, float]:
     if not (values := list_values(type, _MOST_PROBABILITIES)):
         return None, 0
     symbols, parts = measure.pinned(positions, leaf_types(type))

@@ -159,7 +159,9 @@ class _Path(Rewriter):
         return [translate(leaf) for leaf in leaves(program.outputs)]
 
     def here(self, condition: Expr = ONE, fault: Fault | None = None, cause: str | None = None) -> Obligation:
-        return Obligation(condition, fault or Fault(""), cause, self, (len(self.wires), len(self.weights), len(self.pins)))
+        return Obligation(
+            condition, fault or Fault(""), cause, self, (len(self.wires), len(self.weights), len(self.pins))
+        )
 
     def let(self, expr: Expr, name: str = "v") -> Expr:
         """Values are written out, unless a wire of their own keeps a long computation on finite wires narrow."""
@@ -228,7 +230,10 @@ class _Path(Rewriter):
         if small or (self.ways * len(arms) > _FEW_BRANCHES and _has_density(statement)):
             symbols = tuple(Symbol(symbol.name, symbol.type) for symbol in statement.symbols)
             self.wires += map(Wire.of, symbols)
-            masses = [self._arm_at(arm, inputs, symbols, i, args[-1] if statement.chosen else None) for i, arm in enumerate(arms)]
+            masses = [
+                self._arm_at(arm, inputs, symbols, i, args[-1] if statement.chosen else None)
+                for i, arm in enumerate(arms)
+            ]
             signed = any(arm.signed for arm in arms)
             if statement.chosen:
                 self.weigh(case(args[-1], {num(i): value for i, value in enumerate(masses)}), signed)
@@ -244,7 +249,9 @@ class _Path(Rewriter):
             self.weigh(eq(args[-1], choice))
         return self.run(arms[choice], inputs)
 
-    def _arm_at(self, arm: Program, inputs: Sequence[Expr], values: Sequence[Symbol], index: int, chosen: Expr | None) -> Expr:
+    def _arm_at(
+        self, arm: Program, inputs: Sequence[Expr], values: Sequence[Symbol], index: int, chosen: Expr | None
+    ) -> Expr:
         """An arm's density at these values of its outputs."""
         seen = tuple(Symbol(value.name, value.type) for value in values)
         pins = tuple(Pin((output, y), ()) for output, y in zip(leaves(arm.outputs), seen))

@@ -139,7 +139,9 @@ class Survey:
             if (found := _places(mark, x)) is None:
                 unsolved.append(mark)
             else:
-                places += [place._replace(beside=None, kind=Kind.PEAK) if mark.kind == Kind.CREST else place for place in found]
+                places += [
+                    place._replace(beside=None, kind=Kind.PEAK) if mark.kind == Kind.CREST else place for place in found
+                ]
                 kinks += [mark] if mark.kind == Kind.KINK else []
         return Survey(tuple(dict.fromkeys(places)), tuple(unsolved), tuple(kinks), tuple(others))
 
@@ -177,7 +179,9 @@ def cuts_at(place: Place, scope: Scope, most: int) -> Cuts:
         return Cuts(*np.zeros((3, 0, scope.size)), sharp=False)
     value = inner.full(place.value)
     scale = np.full(inner.shape, np.nan) if place.beside is None else np.abs(inner.full(place.beside - place.value))
-    fields = [part.reshape(-1, scope.size) for part in (value, np.broadcast_to(inner.low(place.value), value.shape), scale)]
+    fields = [
+        part.reshape(-1, scope.size) for part in (value, np.broadcast_to(inner.low(place.value), value.shape), scale)
+    ]
     if len(fields[0]) > most:
         order = np.argsort(np.where(np.isfinite(fields[0]), fields[0], np.nan), axis=0)
         last = np.maximum(np.isfinite(fields[0]).sum(axis=0) - 1, 0)

@@ -83,7 +83,10 @@ class Lattice(Rule):
                 volume += np.log(above) - np.logaddexp(0, z)
             elif (bound := lo or hi) is not None:
                 distance = np.exp(z)
-                values = {x - lo if lo else bound - x: distance, x: scope.value(bound) + (distance if lo else -distance)}
+                values = {
+                    x - lo if lo else bound - x: distance,
+                    x: scope.value(bound) + (distance if lo else -distance),
+                }
                 volume += z
             else:
                 values = {x: z}
@@ -107,7 +110,9 @@ class Lattice(Rule):
         rough = Scope({}, scope, tolerance=1e-5)
 
         def height(centres: Array, offsets: Array) -> Array:
-            logs = self._evaluate(rough, centres, offsets).log.reshape(np.broadcast_shapes(centres.shape, offsets.shape)[:-1])
+            logs = self._evaluate(rough, centres, offsets).log.reshape(
+                np.broadcast_shapes(centres.shape, offsets.shape)[:-1]
+            )
             return np.where(logs < np.inf, logs, -np.inf)
 
         tried, climbed = (48, 6) if self.body.rules or self.body.inexact else (256, 8 * len(self.block))
@@ -142,7 +147,9 @@ class Lattice(Rule):
         span = 1 << (62 // size)
         strides = span ** np.arange(size)
         neighbours = np.concatenate([strides, -strides])
-        fresh = _distinct((np.clip(np.round(seeds / spacing), -span // 4, span // 4).astype(np.intp) + span // 2) @ strides)
+        fresh = _distinct(
+            (np.clip(np.round(seeds / spacing), -span // 4, span // 4).astype(np.intp) + span // 2) @ strides
+        )
         seen, levels, rim = fresh, [], 0.0
         faint = scope.tolerance * (spacing / 2) ** size / 30
         while len(fresh):

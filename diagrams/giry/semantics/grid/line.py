@@ -89,7 +89,7 @@ class Line(Rule):
             kept += [self._examined(fresh.take(part), scope) for part in batches(len(fresh.owner), BATCH // SIZE)]
             panels, sums, found, crossings = _gathered(kept)
             progress.report(f"{len(panels.owner):,} panels along `{self.wire.symbol.name}`")
-            totals, errors, restless = shortfalls(panels.owner, sums, found)
+            totals, errors, restless = shortfalls(panels, sums, found)
             starts = np.flatnonzero(np.diff(panels.owner, prepend=-1))
             counts = np.diff(starts, append=len(errors))
             # Nothing is gained below the noise in the integrand.

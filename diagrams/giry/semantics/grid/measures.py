@@ -62,7 +62,9 @@ class Measure:
 
     def require_accurate(self, error: float, wires: str | None = None) -> None:
         if not error <= self.tolerance:
-            reached = f"The error may be {error:.0e}; `--tolerance` accepts more." if error < 0.05 else "No digit is sure."
+            reached = (
+                f"The error may be {error:.0e}; `--tolerance` accepts more." if error < 0.05 else "No digit is sure."
+            )
             message = f"The integral over {wires or '{}'} cannot be computed to within {self.tolerance:g}. {reached}"
             raise self.refusal(message)
 

@@ -55,7 +55,12 @@ def find_modes(height: Height, starts: Array) -> list[Mode]:
         for k, (i, j) in enumerate(pairs, size):
             curvature[:, i, j] = curvature[:, j, i] = (bends[:, k] - bends[:, i] - bends[:, j]) / 2
         values, vectors = np.linalg.eigh(curvature)
-        scaling = vectors / np.sqrt(np.maximum(np.abs(values), np.maximum(1e-3, 1e-9 * np.abs(values).max(axis=1, keepdims=True))))[:, None, :]
+        scaling = (
+            vectors
+            / np.sqrt(np.maximum(np.abs(values), np.maximum(1e-3, 1e-9 * np.abs(values).max(axis=1, keepdims=True))))[
+                :, None, :
+            ]
+        )
         frames, pull = frames @ scaling, np.einsum("mij,mi->mj", scaling, slopes)
         moves = np.einsum("mij,mj->mi", frames, pull)[:, None, :] * _STRIDES[:, None]
         trials = height(centres[:, None], moves)

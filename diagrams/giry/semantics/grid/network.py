@@ -43,7 +43,9 @@ class _Scout(Line):
         self.particles = particles
 
     def start(self, scope: Scope) -> Panels:
-        few = Scope({x: values[1::3] for x, values in self.particles.items()}, scope, np.zeros(_PARTICLES // 3, np.intp))
+        few = Scope(
+            {x: values[1::3] for x, values in self.particles.items()}, scope, np.zeros(_PARTICLES // 3, np.intp)
+        )
         cuts = []
         for place in self.survey.places:
             moving = not self.particles.keys().isdisjoint(free(place.value))
@@ -102,7 +104,9 @@ class Network(Rule):
     @cached_property
     def landmarks(self) -> Sequence[Landmark]:
         hidden = {self.wires[i].symbol for i in self.open}
-        marks = (mark for body in self.factors.values() for mark in body.landmarks if hidden.isdisjoint(free(mark.expr)))
+        marks = (
+            mark for body in self.factors.values() for mark in body.landmarks if hidden.isdisjoint(free(mark.expr))
+        )
         every = list(dict.fromkeys(marks))
         return every[:: 1 + len(every) // 24]
 
@@ -147,7 +151,9 @@ class Network(Rule):
         result = Estimate.of(self._contracted(tables, sizes, ()) + sum(tops), self.statistics)
         result.error[:] = sum(errors)
         for row in rows:
-            entries = self._statistic(self.values[row], self._contracted(tables, sizes, self._axes(self.values[row])), grids, scope)
+            entries = self._statistic(
+                self.values[row], self._contracted(tables, sizes, self._axes(self.values[row])), grids, scope
+            )
             pooled = entries.pooled(np.arange(scope.size) * (len(entries.log) // scope.size))
             result.base[row], result.shift[row], result.sd[row] = (field[0] for field in pooled[2:])
         return result
@@ -157,7 +163,9 @@ class Network(Rule):
             return joined([self._settle(scope.at(point))[0] for point in batches(scope.size, 1)])
         grids = [_Grid(wire, None) for wire in self.wires]
         rows = [row for row, value in enumerate(self.values) if value is not ZERO]
-        return joined([self._summed(grids, scope.at(part), rows) for part in batches(scope.size, _BATCH_CELLS // self.cost)])
+        return joined(
+            [self._summed(grids, scope.at(part), rows) for part in batches(scope.size, _BATCH_CELLS // self.cost)]
+        )
 
     def _first_grids(self, scope: Scope) -> list[_Grid]:
         newest: list[list[tuple[int, ...]]] = [[] for _ in self.wires]
@@ -205,14 +213,18 @@ class Network(Rule):
             panels = Panels.joined([p._replace(owner=p.owner + i) for i in self.open if (p := grids[i].panels)])
             densities = np.concatenate(list(marginals.values())).reshape(-1, SIZE) - np.log(WEIGHTS)
             nodes, offset = Estimate.of(densities.ravel(), self.statistics), np.cumsum([0, *counts])
-            own = {row: self.open.index(home[0]) for row, home in enumerate(homes) if len(home) == 1 and home[0] in marginals}
+            own = {
+                row: self.open.index(home[0])
+                for row, home in enumerate(homes)
+                if len(home) == 1 and home[0] in marginals
+            }
             for row, k in own.items():
                 part = self._statistic(self.values[row], marginals[self.open[k]], grids, scope)
                 place = slice(offset[k] * SIZE, offset[k + 1] * SIZE)
                 nodes.base[row, place], nodes.shift[row, place] = part.base[0], part.shift[0]
             sums, found = examine(panels, nodes)
             found.slips[0][:, panels.is_last | (panels.whole & ~panels.is_exact)] = 1
-            totals, shortfall, restless = shortfalls(panels.owner, sums, found)
+            totals, shortfall, restless = shortfalls(panels, sums, found)
             result = Estimate.of(floats.to_logs(messages.result).reshape(1), self.statistics)
             result.error[:] = min(shortfall.sum() + sum(errors.values()), HOPELESS)
             for row, k in own.items():
@@ -221,7 +233,9 @@ class Network(Rule):
                 part = slice(offset[k], offset[k + 1])
                 profiles[i] = Profile(panels.take(part), densities[part], sums.log[part], float(result.error[0]))
             goal = 10 * scope.tolerance
-            split = ((shortfall > goal / len(shortfall)) & (shortfall.sum() > goal) | restless & panels.is_end) & ~found.stuck
+            split = (
+                (shortfall > goal / len(shortfall)) & (shortfall.sum() > goal) | restless & panels.is_end
+            ) & ~found.stuck
             if not split.any() or sweep == _MOST_SWEEPS - 1:
                 if rest := [row for row, home in enumerate(homes) if home and row not in own]:
                     joint = self._summed(grids, scope, rest)
@@ -230,8 +244,12 @@ class Network(Rule):
             finer = Panels.joined([panels.take(~split), refined(panels.take(split), found.take(split))])
             order = np.argsort(finer.owner, kind="stable")
             changed = np.unique(panels.owner[split])
-            for i, start, stop in zip(changed, *(np.searchsorted(finer.owner[order], changed, side) for side in ("left", "right"))):
-                grids[i] = _Grid(self.wires[i], finer.take(order[start:stop])._replace(owner=np.zeros(stop - start, np.intp)))
+            for i, start, stop in zip(
+                changed, *(np.searchsorted(finer.owner[order], changed, side) for side in ("left", "right"))
+            ):
+                grids[i] = _Grid(
+                    self.wires[i], finer.take(order[start:stop])._replace(owner=np.zeros(stop - start, np.intp))
+                )
             stale = set(changed.tolist())
             tables = {axes: table for axes, table in tables.items() if stale.isdisjoint(axes)}
         else:
@@ -251,7 +269,9 @@ class Network(Rule):
                 sample[self.wires[i].symbol][mine] = grids[i].values[picks]
         return sample
 
-    def _backwards(self, grids: Sequence[_Grid], scope: Scope, count: int, rng: np.random.Generator) -> dict[int, Index]:
+    def _backwards(
+        self, grids: Sequence[_Grid], scope: Scope, count: int, rng: np.random.Generator
+    ) -> dict[int, Index]:
         """Nodes drawn by undoing the contraction: each step's summed wires, given those that it keeps."""
         plan = Plan(list(self.factors), [len(grid.values) for grid in grids])
         tables = [floats.from_logs(self._table(axes, grids, scope)[0][..., 0]) for axes in self.factors]
@@ -262,7 +282,9 @@ class Network(Rule):
                 cells = np.indices([len(grids[i].values) for i in summed]).reshape(len(summed), 1, -1)
                 logs = np.zeros((count, cells.shape[2]))
                 for slot in (left, right):
-                    index = tuple(cells[summed.index(i)] if i in summed else picks[i][:, None] for i in plan.scopes[slot])
+                    index = tuple(
+                        cells[summed.index(i)] if i in summed else picks[i][:, None] for i in plan.scopes[slot]
+                    )
                     logs += floats.to_logs(slots[slot])[index]
                 every = np.arange(count)
                 cell = chosen(logs.ravel(), np.repeat(every, cells.shape[2]), every, rng) % cells.shape[2]

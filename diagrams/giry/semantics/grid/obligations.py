@@ -73,5 +73,9 @@ def require_met(obligations: Sequence[Obligation], scope: Scope) -> None:
     for obligation in obligations:
         if breaches(obligation, scope)[0]:
             raise (ZeroMass if obligation.cause else Undefined)(*obligation.fault)
-        if obligation.cause and not free(obligation.condition) and scope.value(logarithm(obligation.condition)) == np.inf:
+        if (
+            obligation.cause
+            and not free(obligation.condition)
+            and scope.value(logarithm(obligation.condition)) == np.inf
+        ):
             raise GiryError("This cannot be normalised: its total mass is infinite.", obligation.fault.span)

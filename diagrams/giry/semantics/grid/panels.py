@@ -142,7 +142,7 @@ def first_panels(lo: Cuts, hi: Cuts, cuts: Sequence[Cuts], whole: bool) -> Panel
     reach = np.maximum(np.round(reach), SIZE) if whole else reach
     reach = np.where(length < 2 * reach, length, reach)
     twice = np.tile(ends, 2)
-    near, far = np.concatenate([0 * sign, reach]), np.concatenate([reach, length])
+    near, far = np.concatenate([np.zeros(len(sign)), reach]), np.concatenate([reach, length])
     flags = np.full(len(near), whole)
     panels = Panels(owner[twice], value[twice], low[twice], np.tile(sign, 2), near, far, np.zeros(len(near)), flags)
     return panels.take(np.isfinite(panels.anchor) & (near < far))
@@ -194,16 +194,24 @@ def examine(panels: Panels, nodes: Estimate) -> tuple[Estimate, Findings]:
     restless = watched & (rise > 0)
     if len(sums.base):
         shape = (len(sums.base), count, SIZE)
-        offsets = (nodes.base.reshape(shape) - sums.base[..., None]) + (nodes.shift.reshape(shape) - sums.shift[..., None])
+        offsets = (nodes.base.reshape(shape) - sums.base[..., None]) + (
+            nodes.shift.reshape(shape) - sums.shift[..., None]
+        )
         unit = np.where((sums.sd > 0) & (sums.sd < np.inf), sums.sd, 1)[..., None]
         spreads = np.hypot(offsets, nodes.sd.reshape(shape))
         slips[1] = _slip(np.where(density > 0, density * offsets, 0))
         slips[2] = _slip(np.where(density > 0, density * (spreads / unit) ** 2, 0))
         sizes = np.log(np.hypot(nodes.mean.reshape(shape)[..., :2], nodes.sd.reshape(shape)[..., :2]))
-        restless |= watched & (rise + 2 * (sizes[..., 0] - sizes[..., 1]) > 0).any(axis=0) & np.isfinite(sums.sd).any(axis=0)
+        restless |= (
+            watched & (rise + 2 * (sizes[..., 0] - sizes[..., 1]) > 0).any(axis=0) & np.isfinite(sums.sd).any(axis=0)
+        )
         # Values that overflow count only once it is clear how much weight they have.
         finite = np.isfinite(spreads) if np.isfinite(sums.mean).all() else np.isfinite(nodes.mean.reshape(shape))
-        restless |= (finite.any(axis=2) & ~finite.all(axis=2)).any(axis=0) & (top - logs.min(axis=1) > _WINDOW) & ~np.isfinite(sums.sd).all(axis=0)
+        restless |= (
+            (finite.any(axis=2) & ~finite.all(axis=2)).any(axis=0)
+            & (top - logs.min(axis=1) > _WINDOW)
+            & ~np.isfinite(sums.sd).all(axis=0)
+        )
     crests = (steps[:, :-1] > 0) & (steps[:, 1:] <= 0)
     drops = np.where(crests, np.fmax(*(np.where(np.isfinite(d), d, 0) for d in (steps[:, :-1], -steps[:, 1:]))), 0)
     boldness = np.where(crests.sum(axis=1) > 1, 8, 2)[:, None]
@@ -215,7 +223,9 @@ def examine(panels: Panels, nodes: Estimate) -> tuple[Estimate, Findings]:
     narrow = (panels.far - panels.near) / panels.near
     stuck = (narrow < 1e-14) | (broken & (narrow < 1e-2))
     slips[0][:, broken] += 1
-    found = Findings(slips, hidden, restless, stuck, broken, np.where(start <= _EDGE, 0, start), np.where(stop >= 1 - _EDGE, 1, stop))
+    found = Findings(
+        slips, hidden, restless, stuck, broken, np.where(start <= _EDGE, 0, start), np.where(stop >= 1 - _EDGE, 1, stop)
+    )
     if panels.whole.any():
         # A sum differs from the integral by about the squared slope of the logarithm.
         gaps = np.diff(panels.offsets(NODES)[0], axis=1)
@@ -240,11 +250,17 @@ def _power_laws(nodes: Estimate) -> tuple[Estimate, Array]:
             size = np.abs(node.mean) if moment == 1 else np.hypot(node.mean, node.sd)
             return node.log + moment * np.log(np.maximum(size, 1e-300)) if moment else node.log
 
-        rate, later = (np.fmin((logs(a) - logs(b)) / (5 * np.log(10)), 1e3) for a, b in ((first, middle), (middle, last)))
+        rate, later = (
+            np.fmin((logs(a) - logs(b)) / (5 * np.log(10)), 1e3) for a, b in ((first, middle), (middle, last))
+        )
         rate = np.where(np.isnan(logs(middle)) | (logs(middle) == np.inf), 0, rate)
         straight = np.abs(rate - later) < 1e-6
         # A tail that does not fall yet, but is bending down, may still have an integral.
-        doubt = np.where(rate > 1e-9, np.abs(rate - later) / rate**2, np.where(straight | ~(later > rate) | (later == 1e3), 0, HOPELESS))
+        doubt = np.where(
+            rate > 1e-9,
+            np.abs(rate - later) / rate**2,
+            np.where(straight | ~(later > rate) | (later == 1e3), 0, HOPELESS),
+        )
         return np.where(rate > 1e-9, rate, np.where(doubt > 0, 1e-3, 0)), np.nan_to_num(doubt)
 
     (rate, doubt), (rate1, doubt1), (rate2, doubt2) = map(rates, range(3))
@@ -257,8 +273,9 @@ def _power_laws(nodes: Estimate) -> tuple[Estimate, Array]:
     return Estimate(first.log - np.log(rate), first.error, *moments), np.fmin(slip, HOPELESS)
 
 
-def shortfalls(owner: Index, sums: Estimate, found: Findings) -> tuple[Estimate, Array, Mask]:
+def shortfalls(panels: Panels, sums: Estimate, found: Findings) -> tuple[Estimate, Array, Mask]:
     """The total of each owner, whose panels are adjacent; each panel's part of its relative error; and which are restless."""
+    owner, outwards = panels.owner, (panels.far == np.inf) & (found.start == 0)
     starts = np.flatnonzero(np.diff(owner, prepend=-1))
     totals = sums.pooled(starts)
     sizes = np.diff(starts, append=len(owner))
@@ -277,7 +294,7 @@ def shortfalls(owner: Index, sums: Estimate, found: Findings) -> tuple[Estimate,
         errors = np.maximum(errors, np.nan_to_num(np.fmax(first, second / 2), posinf=HOPELESS).max(axis=0))
     errors += np.nan_to_num(np.exp(np.minimum(found.hidden - whole.log, 10)))
     totals.log[(totals.log == -np.inf) & np.logical_or.reduceat(found.broken, starts)] = np.nan
-    return totals, errors, found.restless & (whole.log < np.inf) & ((relative > -1490) | (found.start == 0) & (found.stop < 0.01))
+    return totals, errors, found.restless & (whole.log < np.inf) & ((relative > -1490) | outwards)
 
 
 def refined(panels: Panels, found: Findings, at: Array | None = None) -> Panels:

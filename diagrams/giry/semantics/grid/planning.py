@@ -98,7 +98,9 @@ def plan(integrand: Integrand, statistics: Sequence[Expr], first: Symbol | None 
         try:
             rules.append(planner.rule(part, 1).rule)
         except _TooLarge:
-            raise Declined(f"Too many wires depend on each other to be integrated together: {named(part.wires)}.") from None
+            raise Declined(
+                f"Too many wires depend on each other to be integrated together: {named(part.wires)}."
+            ) from None
     return planner.body([item for item in items if not item.wires], rules)
 
 
@@ -181,7 +183,9 @@ class _Planner:
         return [total(item.expr for item in items if item.row == row) for row in rows]
 
     def body(self, items: Sequence[_Item], rules: Sequence[Rule]) -> Body:
-        return Body([item.expr for item in items if item.row is None and item.expr is not ZERO], self._values(items), rules)
+        return Body(
+            [item.expr for item in items if item.row is None and item.expr is not ZERO], self._values(items), rules
+        )
 
     def rule(self, part: _Part, outer: float) -> _Option:
         """The best rule for a connected part that is integrated at so many outer points."""
@@ -199,7 +203,12 @@ class _Planner:
         options.sort(key=lambda option: option.cost)
         if not options or options[0].cost * outer > _AFFORDABLE:
             raise _TooLarge
-        if len(options) == 2 and isinstance(options[0].rule, Network) and not finite and part.wires[0].symbol is not self.first:
+        if (
+            len(options) == 2
+            and isinstance(options[0].rule, Network)
+            and not finite
+            and part.wires[0].symbol is not self.first
+        ):
             return _Option(Fallback(options[0].rule, options[1].rule), options[0].cost)
         return options[0]
 
@@ -215,7 +224,13 @@ class _Planner:
         def merit(wire: Wire) -> tuple[bool, int, int, bool, bool]:
             rest = [other for other in part.wires if other is not wire] if len(symbols) <= 12 else []
             largest = max((len(piece.wires) for piece in _connected(rest, part.items)), default=0) if rest else 0
-            return wire.symbol is self.first, -largest, len(neighbours[wire.symbol]), not wire.is_real, wire.symbol in wavy
+            return (
+                wire.symbol is self.first,
+                -largest,
+                len(neighbours[wire.symbol]),
+                not wire.is_real,
+                wire.symbol in wavy,
+            )
 
         return max((wire for wire in part.wires if wire.limiters.isdisjoint(symbols)), key=merit)
 
@@ -228,12 +243,18 @@ class _Planner:
         rest = [other for other in part.wires if other is not wire]
         inner = [self.rule(piece, least) for piece in _connected(rest, part.items)]
         deeper = {other.symbol for other in rest}
-        body = self.body([item for item in part.items if item.wires.isdisjoint(deeper)], [option.rule for option in inner])
+        body = self.body(
+            [item for item in part.items if item.wires.isdisjoint(deeper)], [option.rule for option in inner]
+        )
         inner_cost = 1 + sum(option.cost for option in inner)
         if wire.is_listed:
             return _Option(Listing(wire, body), size * inner_cost)
         line = Line(wire, body, wire.is_real or _interpolates(wire, part))
-        if not wire.is_real or wire.symbol is self.first or wire.symbol in _wavy(i.expr for i in part.items if i.row is None):
+        if (
+            not wire.is_real
+            or wire.symbol is self.first
+            or wire.symbol in _wavy(i.expr for i in part.items if i.row is None)
+        ):
             return _Option(line, size * inner_cost)
         if len(inner) != 1 or not 0 < len(inner[0].lines) < _LARGEST_BLOCK or _may_hide_needles(part):
             return _Option(line, size * inner_cost, (line,), inner_cost)
@@ -248,7 +269,9 @@ class _Planner:
 def _lattice(lines: Sequence[Line]) -> Lattice:
     bodies = [line.body for line in lines]
     values = [total(column) for column in zip(*(body.values for body in bodies if body.values))]
-    return Lattice([line.wire for line in lines], Body([t for body in bodies for t in body.terms], values, bodies[-1].rules))
+    return Lattice(
+        [line.wire for line in lines], Body([t for body in bodies for t in body.terms], values, bodies[-1].rules)
+    )
 
 
 def _wavy(terms: Iterable[Expr]) -> set[Symbol]:

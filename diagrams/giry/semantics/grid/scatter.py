@@ -70,7 +70,9 @@ def _near_landmarks(
                 row = rng.integers(len(cut.value), size=size), np.arange(size)
                 step = np.where(np.isfinite(cut.scale[row]), cut.scale[row], magnitude * rng.choice([1, 1e-3], size))
                 near = cut.value[row] + step * offsets
-                near = np.where(rng.random(size) < 0.3, rounded(cut.value[row], 12), rounded(near, 9)) if digits else near
+                near = (
+                    np.where(rng.random(size) < 0.3, rounded(cut.value[row], 12), rounded(near, 9)) if digits else near
+                )
                 near = near if wire.is_real else np.round(near)
                 value = np.where(wanted & (which == i) & (near > lo) & (near < hi), near, value)
     if not wire.is_real:

@@ -8,6 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from giry.core import rationals
 from giry.core.expr import MINUS_ONE, Constant, Expr, Num, Symbol, subterms
 from giry.core.limits import tick
 from giry.core.ranges import is_discrete
@@ -117,6 +118,8 @@ class Scope:
             return self._integral(node)
         if isinstance(node, Constant):
             return np.asarray(number(node))
+        if op == "logabs" and isinstance(exact := node.args[0], Num) and rationals.bits(exact.value) > 900:
+            return np.asarray(math.log(abs(exact.value.numerator)) - math.log(exact.value.denominator))
         args = [self.value(arg) for arg in node.args]
         if op == "lookup":
             return np.asarray(node.data.floats[self._row(node)])
