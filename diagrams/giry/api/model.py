@@ -150,7 +150,7 @@ class Model:
             if tolerance not in queries:
                 queries[tolerance] = compile_query(diagram, tolerance)
             with time_budget(timeout):
-                return Result(name, queries[tolerance], evaluate(queries[tolerance], method))
+                return Result(name, queries[tolerance], evaluate(queries[tolerance], method), timeout)
         except GiryError as error:
             raise error.at(span) from None
 
