@@ -106,6 +106,12 @@ def test_a_dagger_takes_its_input_where_its_channel_ends():
     assert crossings(picture) == 0
 
 
+def test_only_a_simple_dagger_can_be_a_box():
+    (box,) = drawn("dagger(f11, f01 ; f11)", daggers="box").shapes
+    assert (box.form, box.label.text.source) == (Form.BOX, "f11†f01 ; f11")
+    assert drawn("dagger(f11 * id, f02)", daggers="box").shapes[0].form is Form.FRAME
+
+
 def test_defined_boxes_open_one_level_at_a_time():
     model = MODEL.extended("box inner : X -> X = f11 ; f11\nbox outer : X -> X = inner ; f11")
     labels = [[s.label.text.source for s in drawn("outer", model, opened=n).shapes] for n in range(3)]

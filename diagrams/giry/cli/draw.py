@@ -29,6 +29,12 @@ def style_options(command: output.Command) -> output.Command:
         click.option("--types", is_flag=True, help="Label wires with their types."),
         click.option("--open", "opened", count=True, help="Show what defines each box. Repeat it to go deeper."),
         click.option(
+            "--daggers",
+            type=click.Choice(["frame", "box"]),
+            default="frame",
+            help="`box` draws a simple dagger as one box with a name [frame].",
+        ),
+        click.option(
             "--outputs",
             type=click.Choice(["auto", "edge", "near"]),
             default="auto",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ _SIGN_SIZE = 16.0
 _SIGN_GAP = 13.0
 _LINE_GAP = 24.0
 _NAME_GAP = 2.0
+_RULE_LETTERS = 14
 
 
 class Sign(NamedTuple):
@@ -90,7 +92,10 @@ def picture_of(subject: Drawable, style: Style) -> Picture:
 
 def _sign_labels(sign: Sign) -> list[Label]:
     """Centred on the origin."""
-    notes = [Label(prose(text, SMALL), (0, y)) for text, y in ((sign.above, 11), (sign.below, -11)) if text]
+    first = (_SIGN_SIZE + SMALL) / 2 + 0.1
+    above = reversed(textwrap.wrap(sign.above, _RULE_LETTERS, break_long_words=False))
+    notes = [Label(prose(words, SMALL), (0, first + i * (SMALL + 0.5))) for i, words in enumerate(above)]
+    notes += [Label(prose(sign.below, SMALL), (0, -first))] if sign.below else []
     return [Label(prose(sign.symbol, _SIGN_SIZE), (0, 0)), *notes]
 
 

@@ -74,6 +74,6 @@ def _title_at_end(bounds: Bounds, across: float, along: float, is_plate: bool, b
     needed, inset = across + 2 * _INSET + 2, _INSET + 1 + across / 2
     leftwards = max(0, needed - (min(passing, default=right) - left))
     rightwards = max(0, needed - (right - max(passing, default=left)))
-    if rightwards < leftwards + _MARGIN * (1 if is_plate else -1):
+    if rightwards < leftwards + _MARGIN:
         return Bounds(left, bottom, right + rightwards, top), (right + rightwards - inset, y)
     return Bounds(left - leftwards, bottom, right, top), (left - leftwards + inset, y)

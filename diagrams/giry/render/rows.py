@@ -7,7 +7,7 @@ another only just after it starts and just before it ends, and never beside a sh
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
@@ -119,6 +119,17 @@ def _rows(sketch: Sketch, stacked: Iterable[tuple[int, int]]) -> list[int]:
     return [*(numbers[level] for level in levels), len(numbers)]
 
 
+def _after_crossings(sketch: Sketch) -> Iterator[tuple[int, int]]:
+    """Where some legs of a copier cross, what reads its other legs waits too, so that it is level with its peers."""
+    readers = defaultdict(list)
+    for start, _, end, _ in sketch.links():
+        if sketch.items[start].form is Form.COPY:
+            readers[start].append(end)
+    for ends in readers.values():
+        if sketch.items[first := min(ends)].form is Form.CROSSING:
+            yield from ((first, end) for end in ends)
+
+
 def _let_legs_cross(sketch: Sketch, rows: list[int]) -> None:
     """In a copy of several wires, the legs themselves cross. Two legs of one copier never do: that is a swap."""
     sources = sketch.sources()
@@ -133,7 +144,7 @@ def _let_legs_cross(sketch: Sketch, rows: list[int]) -> None:
 def arrange(sketch: Sketch) -> list[Column]:
     """The items in their order, and then the lanes."""
     sweep = _Sweep(sketch) if sketch.planar else None
-    rows = _rows(sketch, sweep.stacked if sweep else ())
+    rows = _rows(sketch, [*sweep.stacked, *_after_crossings(sketch)] if sweep else ())
     _let_legs_cross(sketch, rows)
     columns = [Column(item, row, row) for item, row in zip(sketch.items, rows)]
     lanes: dict[int, Column] = {}

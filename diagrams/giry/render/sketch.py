@@ -7,17 +7,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from giry.core.boxes import Defined, Frame, Loop, Primitive
-from giry.core.diagram import Copy, Diagram, Node, Op, Permute
+from giry.core.diagram import Copy, Diagram, Node, Op, Permute, Wire
 from giry.core.errors import GiryError
 from giry.core.types import ANY, Type
 from giry.render.geometry import Form
 from giry.render.style import Style
-from giry.render.typeset import SMALL, Text, formula, prose
+from giry.render.typeset import SMALL, Text, daggered, formula, prose
 
 MOST_NODES = 20_000
 
 _OUTPUTS_AT_EDGE = 6
 _LONGEST_TYPE = 24
+_MOST_IN_NAME = 4
 _WIDEST_IN_TRIANGLE = 32.0
 
 
@@ -98,6 +99,22 @@ def _title(op: Op, form: Form) -> Text | None:
     return formula(op.label, SMALL) if form is Form.DEFINITION else formula(op.label)
 
 
+def _short_dagger(op: Op) -> Text | None:
+    """The name of a dagger whose channel and prior are each a few boxes in sequence."""
+    if not isinstance(op, Frame) or op.label != "dagger":
+        return None
+    names = []
+    for operand in op.operands:
+        if operand.size > _MOST_IN_NAME or operand.weight > 20 * _MOST_IN_NAME:
+            return None
+        nodes, _, wires, outputs = operand.circuit
+        steps = zip([wires, *(node.outputs for node in nodes)], [*(node.inputs for node in nodes), outputs])
+        if any(isinstance(node.op, Wire | Frame | Loop) for node in nodes) or any(a != b for a, b in steps):
+            return None
+        names.append(" ; ".join(node.op.label for node in nodes) or "id")
+    return daggered(*names)
+
+
 def _wire_names(nodes: Sequence[Node]) -> dict[int, str]:
     """A statement gives its name to all of its nodes, but only the wires that leave them are its result."""
     reader = {wire: node for node in nodes for wire in node.inputs}
@@ -137,8 +154,9 @@ def sketch(diagram: Diagram, style: Style, outermost: bool = True, enclosing: bo
     known: dict[int, str | None] = dict(wire_names)
     items = [Item(Form.EDGE, [], list(inputs))]
     for node in nodes:
-        form = _form(node.op, style.opened > 0, enclosing)
-        item = Item(form, list(node.inputs), list(node.outputs), _title(node.op, form), node.op, node.offset)
+        short = _short_dagger(node.op) if style.daggers == "box" else None
+        form = _form(node.op, style.opened > 0, enclosing and not short)
+        item = Item(form, list(node.inputs), list(node.outputs), short or _title(node.op, form), node.op, node.offset)
         if item.label:
             item.notes = [_note(wire_names.get(w), ANY if w in untyped else types[w], style) for w in node.outputs]
         item.order = node.op.flows if isinstance(node.op, Permute) else ()
@@ -167,7 +185,7 @@ def _blunt_wide_triangles(items: Sequence[Item]) -> None:
     widths = {item: item.label.width for item in items if item.label and item.form in (Form.STATE, Form.EFFECT)}
     if max(widths.values(), default=0) > _WIDEST_IN_TRIANGLE:
         for item, width in widths.items():
-            item.is_blunt = width > _WIDEST_IN_TRIANGLE * 0.6
+            item.is_blunt = width > _WIDEST_IN_TRIANGLE * 0.75
 
 
 def _without_needless_wiring(items: Sequence[Item]) -> list[Item]:

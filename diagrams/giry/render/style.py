@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args, get_type_hints
 
 from giry.core.errors import GiryError
 from giry.render.geometry import Bounds, Picture, Point, bounds_of
 from giry.render.typeset import Text
-
-Flow = Literal["up", "right", "down"]
-Outputs = Literal["auto", "edge", "near"]
 
 
 @dataclass(frozen=True)
@@ -19,19 +16,22 @@ class Style:
     flow     the direction from inputs to outputs
     types    whether wires are labelled with their types
     opened   how many levels of defined boxes show their definitions
+    daggers  whether a dagger is a frame, or where its parts are simple a box with a name
     outputs  whether the named outputs of a block or network run to the edge or end near their sources
     width    the width in points at which a chain of equations wraps
     """
 
-    flow: Flow = "up"
+    flow: Literal["up", "right", "down"] = "up"
     types: bool = False
     opened: int = 0
-    outputs: Outputs = "auto"
+    daggers: Literal["frame", "box"] = "frame"
+    outputs: Literal["auto", "edge", "near"] = "auto"
     width: float = 460.0
 
     def __post_init__(self) -> None:
-        if self.flow not in ("up", "right", "down") or self.outputs not in ("auto", "edge", "near"):
-            raise GiryError("`flow` is up, right or down, and `outputs` is auto, edge or near.")
+        for name, hint in get_type_hints(Style).items():
+            if (choices := get_args(hint)) and getattr(self, name) not in choices:
+                raise GiryError(f"`{name}` is one of {', '.join(choices)}.")
 
     # Everything is laid out flowing upwards and turned at the end, when text stays upright.
 

@@ -109,6 +109,14 @@ def formula(label: str, size: float = SIZE) -> Text:
     return prose(label, size) if _NO_FORMULA.search(label) else Text(label, tuple(_runs(label)), size)
 
 
+def daggered(channel: str, prior: str) -> Text:
+    """`c†w` as it is printed, with the dagger above the prior."""
+    base = formula(channel).runs
+    base = base if len(base) == 1 else (Run("("), *base, Run(")"))
+    low = [run._replace(level=-1) for run in formula(prior).runs if run.text != " "]
+    return Text(_printable(f"{channel}†{prior}"), (*base, *low, Run("†", level=1)), SIZE)
+
+
 def _runs(label: str) -> Iterator[Run]:
     in_ket = False
     for token in _TOKEN.finditer(label):
