@@ -144,7 +144,9 @@ class _Block:
             if self._replaces(name):
                 wire = self.canvas.wire(self.settings[name], self._joined(part, self.settings[name]), span, name)
                 part = self.canvas.read(wire, name)
-            elif formula and self.canvas.wires_behind(symbols_in(*leaves(part))):
+            elif formula and (
+                self.canvas.wires_behind(symbols_in(*leaves(part))) or any(x.partial for x in leaves(part))
+            ):
                 part = self.canvas.read(
                     self.canvas.wire(part, self._narrowest(part), span, name, formula if part is value else ""), name
                 )

@@ -6,13 +6,13 @@ from collections.abc import Callable, Sequence
 
 from giry.core import combinators as make
 from giry.core.builder import required
-from giry.core.errors import nearest
+from giry.core.errors import GiryError, nearest
 from giry.core.expr import FALSE, Constant, Expr, Label, Num, Symbol, if_else, label, num
 from giry.core.membership import list_values
 from giry.core.printing import show
 from giry.core.ranges import type_of
 from giry.core.types import Finite
-from giry.core.values import Value, leaves, with_leaves
+from giry.core.values import Value, leaves
 from giry.structure.mixtures import switch
 from giry.syntax.arithmetic import choice, merged
 from giry.syntax.context import Context
@@ -52,15 +52,24 @@ def table(context: Context, node: Syntax, hint: Hint) -> Term:
     branches = [row.children[1] for row in rows]
     parts = leaves(subject)
 
-    def decide(options: Sequence[Value], live: Sequence[int], path: list[Expr | None]) -> Value:
+    def missing(options: Sequence[Value], path: Sequence[Sequence[Expr] | None]) -> Value:
+        """No row matches where each leaf so far is among those of the path. That is fine if the type rules it out."""
+        admitted = list_values(context.type_of(subject))
+        examples = [v for v in admitted or () if all(x in (among or [x]) for x, among in zip(leaves(v), path))]
+        if admitted is not None and not examples:
+            return options[0]
+        known = [show(among[0]) if among else "_" for among in path] + ["_"] * (len(parts) - len(path))
+        shown = show(examples[0]) if examples else known[0] if len(known) == 1 else f"({', '.join(known)})"
+        fault = context.fault(node, f"This `case` has no row for `{shown}`.")
+        if all(isinstance(part, Symbol | Constant) for part in parts):
+            raise GiryError(*fault)
+        return required(FALSE, fault, options[0])
+
+    def decide(options: Sequence[Value], live: Sequence[int], path: list[Sequence[Expr] | None]) -> Value:
         """Look at one leaf after another. The first row that still matches wins."""
         depth = len(path)
         if not live:
-            missing = show(with_leaves(subject, [x or label("_") for x in (*path, *[None] * (len(parts) - depth))]))
-            message = f"This `case` has no row for `{missing.replace(chr(34) + '_' + chr(34), '_')}`."
-            if all(isinstance(part, Symbol | Constant) for part in parts):
-                raise context.error(node, message)
-            return required(FALSE, context.fault(node, message), options[0])
+            return missing(options, path)
         if not any(patterns[live[0]][depth:]):
             return options[live[0]]
         rest = [i for i in live if patterns[i][depth] is None]
@@ -69,11 +78,10 @@ def table(context: Context, node: Syntax, hint: Hint) -> Term:
             if (key := patterns[i][depth]) is not None:
                 keyed.setdefault(key, []).append(i)
         possible = list_values(type_of(parts[depth]), most=len(keyed) + 4096)
-        uncovered = [None] if possible is None else [x for x in leaves(tuple(possible)) if x not in keyed]
+        others = None if possible is None else [x for x in leaves(tuple(possible)) if x not in keyed]
         keys = keyed if possible is None else [x for x in leaves(tuple(possible)) if x in keyed]
-        results = {key: decide(options, sorted(keyed[key] + rest), [*path, key]) for key in keys}
-        otherwise = decide(options, rest, [*path, uncovered[0]]) if uncovered else None
-        return choice(parts[depth], results, otherwise)
+        results = {key: decide(options, sorted(keyed[key] + rest), [*path, [key]]) for key in keys}
+        return choice(parts[depth], results, None if others == [] else decide(options, rest, [*path, others]))
 
     def pick(options: Sequence[Value]) -> Value:
         return decide(options, range(len(rows)), [])
