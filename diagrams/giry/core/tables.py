@@ -35,7 +35,7 @@ class TableLaw(Law):
         vars(self).update(table, name=name, inputs=symbols[:-1], variates=symbols[-1:], axes=axes)
 
     @cached_property
-    def density(self) -> Expr:  # type: ignore[override]
+    def density(self) -> Expr:
         level: list[Expr] = [num(entry) for entry in self.entries]
         for symbol, axis in reversed(list(zip((*self.inputs, *self.variates), self.axes))):
             tick()

@@ -85,10 +85,11 @@ class _Reader:
             raise self.error("This file declares no variable, so it is not a network in BIF.", 0, 0)
         blocks: dict[int, tuple[re.Match[str], int]] = {}
         families: dict[int, list[int]] = {}
+        repeated = []
         for head, end in found:
             child, *parents = self._family(head)
             if child in blocks:
-                raise self.error(f"`{self._name(child)}` has a table already.", *head.span(4))
+                repeated.append(self.error(f"`{self._name(child)}` has a table already.", *head.span(4)))
             blocks[child], families[child] = (head, end), parents
         numerals: list[str] = []
         variables = []
@@ -101,6 +102,8 @@ class _Reader:
             if self.is_quoted:
                 name, states = name.translate(_REVEAL), tuple([state.translate(_REVEAL) for state in states])
             variables.append(Variable(name, states, tuple(families[child])))
+        if repeated:
+            raise repeated[0]
         order = self._order(variables, blocks)
         try:
             written = np.array(numerals, dtype=np.float64)

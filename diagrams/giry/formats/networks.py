@@ -34,7 +34,7 @@ def diagram_of(net: BayesNet) -> Diagram:
         boxes.append(primitive(name, dom, [types[i]], Kind.CHANNEL, Program(inputs, (draw,), draw.symbols)))
 
     def build(settings: Mapping[str, Value]) -> Diagram:
-        wiring, wires = Wiring(()), {}
+        wiring, wires = Wiring(()), dict[int, int]()
         for i in net.order:
             name, _, parents = net.variables[i]
             box, read = (point(settings[name], types[i]), ()) if name in settings else (boxes[i], parents)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from enum import Enum, auto
 from fractions import Fraction
 from typing import NamedTuple
@@ -42,15 +43,29 @@ class Finding(NamedTuple):
     failure: Failure | None = None
 
 
+def decide_at(goal: Comparison | Definedness, point: Mapping[Expr, Expr]) -> Finding:
+    """Small cases are exact anyway. In a large one, balls with proved radii often show the answer far sooner."""
+    with suppress(Unclear):
+        case = Case(goal, point, rounding=True)
+        finding = case.decide()
+        if not case.variables.estimated:
+            return finding
+    return Case(goal, point).decide()
+
+
 class Case:
     """`point` gives values to params, and perhaps to inputs. What it finds for `indeterminates` can only be a proof."""
 
     def __init__(
-        self, goal: Comparison | Definedness, point: Mapping[Expr, Expr], indeterminates: Sequence[Symbol] = ()
+        self,
+        goal: Comparison | Definedness,
+        point: Mapping[Expr, Expr],
+        indeterminates: Sequence[Symbol] = (),
+        rounding: bool = False,
     ) -> None:
         self.goal, self.point = goal, point
         self.programs = [goal.left, goal.right] if isinstance(goal, Comparison) else [goal.program]
-        self.tabulator = Tabulator(point, indeterminates)
+        self.tabulator = Tabulator(point, indeterminates, rounding)
         self.variables = self.tabulator.variables
         self.inputs = inputs = Inputs(self.tabulator, self.programs[0].inputs)
         self.traces = [self.tabulator.trace(program, inputs.values, inputs.factors) for program in self.programs]
@@ -96,7 +111,7 @@ class Case:
         # Two formulas may be one number, and then their weights belong together.
         plain = not any(self._reaches_a_formula(side, value) for side in (left, right) for value in side.values)
         unclear = False
-        for difference in differences(self.variables, left, right, allowed):
+        for difference in differences(self.variables, left, right, allowed, self.tabulator.rounding):
             gap = simplest(difference.left - difference.right)
             if is_zero(gap):
                 continue

@@ -37,11 +37,11 @@ class Difference(NamedTuple):
     right: Number
 
 
-def differences(variables: Variables, left: Side, right: Side, allowed: fmpq) -> Iterator[Difference]:
+def differences(variables: Variables, left: Side, right: Side, allowed: fmpq, rounding: bool) -> Iterator[Difference]:
     """Entries, among which are all that might differ by more than is allowed."""
     if max(variables.cells(scope_of(side.values)) for side in (left, right)) > _MOST_LISTED:
         return _Wide(variables, left, right).differences(allowed)
-    first, second = (listing(variables, *side, rounding=False) for side in (left, right))
+    first, second = (listing(variables, *side, rounding) for side in (left, right))
     return (Difference(key, first.get(key, fmpq(0)), second.get(key, fmpq(0))) for key in first | second)
 
 

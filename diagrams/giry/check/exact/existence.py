@@ -45,7 +45,7 @@ def decide(claim: Conjugate | Sufficient) -> Outcome:
 
 
 def _tables(program: Program, params: _Point) -> list[tuple[_Point, Rows]]:
-    tables = []
+    tables: list[tuple[_Point, Rows]] = []
     for point in assignments(program.input_symbols, params):
         try:
             tables.append((point, exact_rows(program, point)))

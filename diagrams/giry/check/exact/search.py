@@ -12,7 +12,7 @@ from contextlib import suppress
 from fractions import Fraction
 from random import Random
 
-from giry.check.exact.cases import Case, Finding, Found
+from giry.check.exact.cases import Case, Finding, Found, decide_at
 from giry.check.exact.separation import is_separated
 from giry.check.goals import Comparison, Definedness
 from giry.check.verdicts import Outcome, Verdict
@@ -43,7 +43,7 @@ def decide(goal: Comparison | Definedness) -> Outcome:
     unclear = False
     for point in assignments([symbol for symbol in symbols if is_listable(symbol)], {}, lenient=bool(reals)):
         try:
-            finding = _for_all(goal, point, symbols, reals) if reals else Case(goal, point).decide()
+            finding = _for_all(goal, point, symbols, reals) if reals else decide_at(goal, point)
         except Unclear:
             unclear = True
             continue
@@ -78,7 +78,7 @@ def _for_all(
     for count, probe in enumerate(itertools.chain(_probes(point, symbols, reals), [None])):
         if probe is not None:
             with suppress(Unclear):
-                if (finding := Case(goal, probe).decide()).found == Found.FAILS:
+                if (finding := decide_at(goal, probe)).found == Found.FAILS:
                     return finding
                 one_sided = one_sided or (finding if finding.found == Found.ONE_SIDE_UNDEFINED else None)
         if count == 0:

@@ -21,14 +21,15 @@ def is_separated(claim: Independent) -> bool:
     program = lower(marginal(claim.w, [i for part in parts for i in part]))
     if program.signed or program.params or not all(map(is_listable, program.input_symbols)):
         return False
-    # Only which entries are 0 matters, and floats tell that exactly unless a mass is used as a value.
-    uses_masses = any(node.op == "mass" for inner in program.walk() for node in subterms(*inner.exprs()))
-    tabulator = Tabulator(rounding=not uses_masses)
+    tabulator = Tabulator(rounding=True)
     variables, inputs = tabulator.variables, Inputs(tabulator, program.inputs)
     trace = tabulator.trace(program, inputs.values, inputs.factors)
     if variables.cells(inputs.scope) > 1000 or next(inputs.failures(trace), None):
         return False
     if len(possible(variables, trace.factors, inputs.scope)) < variables.cells(inputs.scope):
+        return False
+    # Floats tell exactly which entries are 0, unless a mass that was only estimated has been compared with something.
+    if variables.estimated and any(node.op == "mass" for inner in program.walk() for node in subterms(*inner.exprs())):
         return False
     shapes, outputs = iter(program.outputs), iter(trace.outputs)
     given, *groups = ([next(outputs) for _ in part for _ in leaves(next(shapes))] for part in parts)

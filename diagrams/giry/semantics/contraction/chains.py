@@ -23,7 +23,8 @@ class Chain:
 
     def __init__(self, links: Sequence[tuple[Weights, bool, Sequence[Weights]]]) -> None:
         numbers: dict[tuple[int, ...], int] = {}
-        matrices, order = [], []
+        matrices: list[Weights] = []
+        order = []
         for matrix, backwards, vectors in links:
             key = (id(matrix), backwards, *map(id, vectors))
             if key not in numbers:

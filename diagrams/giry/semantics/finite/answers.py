@@ -98,7 +98,7 @@ class _State(_Compiled):
     def answer(self) -> Answer:
         first, *apart = self.contraction.run()
         total = sum(first.values(), fmpq(0))
-        scale = total if self.skipped else fmpq(1)
+        scale = total if self.is_channel else fmpq(1)
         mass = fmpq(1) if self.is_channel else total
         error = self.error([total, *first.values()])
         log_mass = float(arb(mass).log()) if mass > 0 else None

@@ -172,5 +172,6 @@ def shown(number: Number, in_full: bool = False) -> str:
     """A fraction if it is short or wanted in full, and otherwise a rounded decimal."""
     if isinstance(number, fmpq) and (in_full or bits(number) <= _LONGEST_FRACTION):
         return show_number(to_fraction(number))
-    mantissa, mark, exponent = arb(number).mid().str(30 if in_full else 12, radius=False).partition("e")
+    text = arb(number).str(30, radius=False) if in_full else arb(number).mid().str(12, radius=False)
+    mantissa, mark, exponent = text.partition("e")
     return (mantissa.rstrip("0").rstrip(".") if "." in mantissa else mantissa) + mark + exponent.lstrip("+")

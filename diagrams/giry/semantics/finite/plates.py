@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 
 from giry.core.columns import Column
-from giry.core.expr import subterms
+from giry.core.expr import Expr, subterms
 from giry.core.program import Program
 from giry.core.values import leaves
 
@@ -29,9 +30,10 @@ def _columns(body: Program) -> list[Column] | None:
     while pending:
         program, position = pending.pop()
         row = program.input_symbols[position]
-        users = [(s.args, s.programs(), None) for s in program.statements]
-        users += [(n.args, [n.data] * (n.op == "mass"), n) for n in subterms(*program.exprs())]
-        for args, inner, node in [*users, (tuple(leaves(program.outputs)), (), None)]:
+        users: list[tuple[Sequence[Expr], Sequence[Program], Expr | None]] = [(leaves(program.outputs), (), None)]
+        users += [(statement.args, statement.programs(), None) for statement in program.statements]
+        users += [(node.args, [node.data] * (node.op == "mass"), node) for node in subterms(*program.exprs())]
+        for args, inner, node in users:
             for place in (place for place, arg in enumerate(args) if arg is row):
                 if node is not None and node.op == "lookup":
                     columns[node.data] = None

@@ -36,8 +36,9 @@ _FLOATS_PER_EXACT = 100
 class Contraction:
     """The sum of a product of factors over all variables but `keep`. It is planned once, and may be run again.
 
-    With `apart`, each kept variable gets a table to itself. With `rounding`, results may be balls whose radius is
-    an estimate; otherwise they are exact, or rigorous if the tables hold balls.
+    With `apart`, each kept variable gets a table to itself. With `rounding`, floats may be used, and the results
+    are then balls. No weight is negative there, so nothing cancels, and counting the roundings bounds the error. Only
+    where logarithms come in is the radius an estimate, and then `variables.estimated` is set.
     """
 
     def __init__(
@@ -46,13 +47,12 @@ class Contraction:
         self.variables, self.wanted, self.rounding, self.apart = variables, keep, rounding, apart
         self.keep = () if apart else keep
         self.factors = _scalars_merged(relevant(factors, keep), rounding)
-        self._method = self._choose
+        self._needs_floats = False
 
     def run(self) -> list[Rows]:
         """The table over the kept variables; or if they are apart, the total and then a table for each."""
-        return self._method()
-
-    def _choose(self) -> list[Rows]:
+        if self._needs_floats:
+            return self._in_floats()
         tables = [factor.table for factor in self.factors]
         if not all(table.size for table in tables):
             return [{}] * (1 + self.apart * len(self.wanted))
@@ -69,7 +69,7 @@ class Contraction:
             with suppress(sparse.OverBudget, TooLarge):
                 return self._exactly(10 * _CHEAP + 20 * size)
             raise refusal from None
-        self._method = self._in_floats
+        self._needs_floats = True
         return results
 
     @cached_property
@@ -138,13 +138,29 @@ class Contraction:
             if not self._seen.keys().isdisjoint(scope):
                 at = [self.variables.domains[v].index(self._seen[v]) if v in self._seen else slice(None) for v in scope]
                 tables[i] = floats.sliced(tables[i], at)
-        results = self._results(plan, floats.FLOATS, [*tables, *(point.dense for point in self._points())])
+
+        def join(left: Weights, right: Weights, *step: Any) -> Weights:
+            result = floats.join(left, right, *step)
+            self.variables.estimated |= math.inf in (left[2], right[2], result[2])
+            return result
+
+        tables += [point.dense for point in self._points()]
+        results = self._results(plan, floats.FLOATS._replace(join=join), tables)
         kept = [(), *((variable,) for variable in self.wanted)] if self.apart else [self.keep]
         return list(map(self._as_balls, results, kept))
 
+    @cached_property
+    def _relative_error(self) -> float:
+        plan, _, chains, _ = self._dense
+        tables = [factor.table for factor in self.factors]
+        self.variables.estimated |= bool(chains) or any(table.is_faint for table in tables)
+        terms = sum(step[-1] // cells for step, cells in zip(plan.steps, plan.cells[plan.unit + 1 :]))
+        error = sum(table.error for table in tables) + math.ulp(1) * terms * (1 + 2 * self.apart)
+        return 2 * math.expm1(min(error, 1))
+
     def _as_balls(self, table: Weights, scope: Scope) -> Rows:
         array, shift, depth = table
-        scale = arb(2) ** arb(shift) * arb(1, math.ulp(1) * (len(self.factors) + 1))
+        scale = arb(2) ** arb(shift) * arb(1, self._relative_error)
         entries = zip(self.variables.keys(scope), array.ravel().tolist())
         if depth == math.inf:
             return {key: scale * arb(2) ** arb(entry) for key, entry in entries if entry > -math.inf}

@@ -67,31 +67,43 @@ class Table:
         return {key: arb(entry) for key, entry in self.rows.items()}, 1
 
     @cached_property
+    def error(self) -> float:
+        """A bound on the relative error of an entry of `dense`."""
+        radii = [float(entry.rad() / entry.lower()) for entry in self.rows.values() if isinstance(entry, arb)]
+        return max(radii, default=0) + math.ulp(1)
+
+    @cached_property
+    def _scaled(self) -> tuple[list[arb], int]:
+        """The entries as multiples of a power of 2 that is just above them."""
+        balls = list(map(arb, self.rows.values()))
+        mantissa, exponent = max(ball.mid() for ball in balls).man_exp()
+        scale = arb(2) ** -(shift := int(exponent) + mantissa.bit_length())
+        return [(ball * scale).mid() for ball in balls], shift
+
+    @cached_property
+    def is_faint(self) -> bool:
+        """Whether some entries are too small beside the others to be floats."""
+        return bool(min(self._scaled[0]) < 1e-300)
+
+    @cached_property
     def dense(self) -> Weights:
         import numpy as np
 
         from giry.semantics.contraction import floats
 
         places = [{value: i for i, value in enumerate(axis)} for axis in self.axes]
-        balls = list(map(arb, self.rows.values()))
-        top = max((ball.mid() for ball in balls), default=arb(1))
-        scaled = [float(ball / top) for ball in balls]
-        faint = min(scaled, default=1) < 1e-300
-        array = np.full([len(axis) for axis in self.axes], -np.inf if faint else 0.0)
-        for key, entry in zip(self.rows, [float((ball / top).log()) for ball in balls] if faint else scaled):
-            array[tuple(map(dict.__getitem__, places, key))] = entry
-        array, shift, depth = floats.from_logs(array) if faint else floats.from_array(array)
-        mantissa, exponent = top.man_exp()
-        length = mantissa.bit_length()
-        fraction = float(arb((mantissa, -length)))
-        scaled_array = array + math.log2(fraction) if depth == math.inf else array * fraction
-        return scaled_array, shift + int(exponent) + length, depth + 1
+        array = np.full([len(axis) for axis in self.axes], -np.inf if self.is_faint else 0.0)
+        for key, entry in zip(self.rows, self._scaled[0]):
+            array[tuple(map(dict.__getitem__, places, key))] = float(entry.log() if self.is_faint else entry)
+        array, shift, depth = floats.from_logs(array) if self.is_faint else floats.from_array(array)
+        return array, shift + self._scaled[1], depth
 
 
 class _ArrayTable(Table):
     def __init__(self, axes: Sequence[Domain], written: Array) -> None:
         self.axes, self.written, self.size = axes, written, written.size
-        self.signed, self.has_params, self.support = False, False, self
+        self.signed = self.has_params = self.is_faint = False
+        self.support, self.error = self, math.ulp(1) * (len(axes[-1]) + 2)
 
     @cached_property
     def rows(self) -> Rows:  # type: ignore[override]

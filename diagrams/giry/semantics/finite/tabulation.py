@@ -87,10 +87,10 @@ class Tabulator:
             rows = listing(self.variables, trace.factors, trace.outputs, self.rounding)
             return {key: simplest(weight) for key, weight in rows.items()}
 
-        if (result := _measures.get(program, {}).get((self.rounding, args))) is None:
+        if (result := _measures.get(program, {}).get(args)) is None:
             result = self.variables.shared((program, args), run)
-            if not isinstance(result, Failure) and _is_settled(program, args, result):
-                _measures.setdefault(program, {})[self.rounding, args] = result
+            if not (isinstance(result, Failure) or self.variables.estimated) and _is_settled(program, args, result):
+                _measures.setdefault(program, {})[args] = result
         return result
 
     def _mass(self, program: Program, args: tuple[Expr, ...]) -> Number | Failure:
@@ -233,8 +233,7 @@ class Tabulator:
         return _CERTAIN
 
     def _failure(self, cause: str, fault: Fault) -> Failure:
-        failure: Failure = self.variables.shared((cause, fault), lambda: Failure(cause, fault))
-        return failure
+        return self.variables.shared((cause, fault), lambda: Failure(cause, fault))
 
     def _law(self, law: Law, args: tuple[Expr, ...]) -> Rows:
         def listed() -> Rows:
@@ -242,7 +241,8 @@ class Tabulator:
             density = substitute(law.density, given)
             if (outcomes := count_of(law.variates[0], given) if law.variates else 1) > _MOST_OUTCOMES:
                 raise _too_many(law)
-            rows, rough = {}, self.rounding and outcomes > _FEW_OUTCOMES and density.op == "mul"
+            rows: Rows = {}
+            rough = self.rounding and outcomes > _FEW_OUTCOMES and density.op == "mul"
             for tried, point in enumerate(assignments(law.variates, given)):
                 if tried > _MOST_OUTCOMES:
                     raise _too_many(law)
@@ -252,8 +252,7 @@ class Tabulator:
                     rows[tuple(drawn.values())] = weight
             return rows
 
-        rows: Rows = self.variables.shared((law, args), listed)
-        return rows
+        return self.variables.shared((law, args), listed)
 
     def _sum(self, statement: Sum, args: tuple[Expr, ...]) -> Rows | Failure:
         if statement.chosen:

@@ -86,7 +86,7 @@ class Trace:
             rows.update({(other, *key): fmpq(1) for other in others for key in idle})
             return Factor(scope, Table(variables.axes(scope), rows), factor.defines)
 
-        start, bound = len(self.factors), set()
+        start, bound = len(self.factors), set[int]()
         self.hazards += [Hazard(start + after, gated(where, []), failure) for after, where, failure in arm.hazards]
         for factor in arm.factors:
             tick()

@@ -5,13 +5,15 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from giry.core.expr import Expr
 from giry.core.limits import tick
 from giry.core.values import Value
 from giry.semantics.contraction.plan import TooLarge
 from giry.semantics.finite.tables import Domain, Factor, Key, Table
+
+T = TypeVar("T")
 
 MOST_ROWS = 2_000_000
 _FEW_ROWS = 256
@@ -49,6 +51,7 @@ class Variables:
     def __init__(self) -> None:
         self.domains: list[Domain] = []
         self.sizes: list[int] = []
+        self.estimated = False  # whether the radius of some ball is only an estimate
         self._identities: dict[Domain, Function] = {}
         self._shared: dict[Hashable, Any] = {}
 
@@ -79,10 +82,11 @@ class Variables:
     def _narrowed(self, scope: tuple[int, ...], function: Function) -> Varying:
         return self.constant(function.image[0]) if len(function.image) == 1 else Varying(scope, function)
 
-    def shared(self, key: Hashable, make: Callable[[], Any]) -> Any:
+    def shared(self, key: Hashable, make: Callable[[], T]) -> T:
         if key not in self._shared:
             self._shared[key] = make()
-        return self._shared[key]
+        found: T = self._shared[key]
+        return found
 
     def axes(self, scope: Sequence[int]) -> list[Domain]:
         return [self.domains[variable] for variable in scope]
