@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from contextlib import suppress
 from itertools import islice
 
@@ -13,7 +14,8 @@ from giry.check.theory import Theory, as_rule
 from giry.check.verdicts import Verdict
 from giry.core import combinators as make
 from giry.core.boxes import Abstract, distinct_boxes, weighing
-from giry.core.claims import Assertion, Equation, equation
+from giry.core.claims import Assertion, Claim, Deterministic, Equal, Equation, equation
+from giry.core.program import Kind
 from giry.core.diagram import Wire
 from giry.core.errors import GiryError, ZeroMass
 from giry.core.expr import ZERO
@@ -40,10 +42,21 @@ def require_consistent(assumptions: Sequence[Assertion]) -> None:
     ):
         return
     vocabulary = Vocabulary()
+    facts = [*assumptions, *(replace(a, claim=claim) for a in assumptions for claim in _consequences(a.claim))]
     with suppress(OutOfTime), time_budget(_SECONDS):
-        for step in equations:
-            goal = as_rule(step, vocabulary)
-            _require_one_value(goal, Theory(goal, assumptions, False, vocabulary).rules, assumptions)
+        goals = [as_rule(step, vocabulary) for fact in facts for step in fact.claim.equations]
+        rules = Theory(goals[0], facts, False, vocabulary).rules
+        for goal in goals:
+            _require_one_value(goal, rules, assumptions)
+
+
+def _consequences(claim: Claim) -> Iterator[Claim]:
+    """Equal diagrams have equal totals, and if one is a function, both are."""
+    for step in claim.equations:
+        sides = (step.left, step.right)
+        yield Equal(sides=tuple(make.sequence(side, make.discard(len(step.cod))) for side in sides), reasons=(None,))
+        if any(side.kind == Kind.FUNCTION for side in sides):
+            yield Deterministic(f=max(sides, key=lambda side: side.kind))
 
 
 def _require_one_value(goal: Rule, rules: Sequence[Rule], assumptions: Sequence[Assertion]) -> None:

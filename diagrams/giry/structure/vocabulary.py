@@ -6,14 +6,16 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from giry.core import limits
-from giry.core.boxes import Abstract, Defined, Frame, Loop, Primitive, distinct_boxes
-from giry.core.combinators import fork, identity, parallel, select, sequence
-from giry.core.diagram import Diagram, Expansion, Node, Op
+from giry.core.boxes import Abstract, Defined, Frame, Loop, Primitive, distinct_boxes, primitive
+from giry.core.expr import num
+from giry.structure.specialise import specialise
+from functools import partial
+from giry.core.diagram import Diagram, Expansion, Node, Op, Wiring
 from giry.core.types import Space, Type, item_types
 from giry.structure.lowering import program_of
 from giry.structure.normal import Factor, Form, Generator, normalised
 
-_CONCRETE_BOXES = 1000  # Longer concrete loops are for the engines, which need not write them out.
+_SHORT_LOOP = 1000  # boxes. The engines need not write out a concrete loop, or a loop over data.
 
 
 class Vocabulary:
@@ -37,8 +39,8 @@ class Vocabulary:
             factors.append(Factor(meaning, node.inputs, outputs))
             return outputs
 
-        outputs = diagram.run(range(arity), visit)
-        return normalised(arity, factors, outputs)
+        with limits.bulk_allocation():
+            return normalised(arity, factors, diagram.run(range(arity), visit))
 
     def generator(self, key: Hashable, op: Op, body: Form | None = None) -> Generator:
         return self.generators.setdefault(key, Generator(op, op.kind, len(self.generators), body))
@@ -82,15 +84,25 @@ def is_abstract(type: Type) -> bool:
 
 
 def _opens(op: Op) -> bool:
-    """A box stays shut if opening it would lose what its declaration says of it."""
-    if isinstance(op, Loop) and op.index is None:
-        return op.count * max(op.body.size, 1) <= (limits.BOXES if op.abstract else _CONCRETE_BOXES)
-    return isinstance(op, Defined) and op.body.kind <= op.kind
+    """A box stays shut if opening it would lose what its declaration says of it, or take long for nothing."""
+    if not isinstance(op, Loop):
+        return isinstance(op, Defined) and op.body.kind <= op.kind
+    counting = [box for box in distinct_boxes(op.body, opened=False) if op.index in box.free]
+    most = limits.BOXES if op.abstract and not counting else _SHORT_LOOP
+    return op.count * max(op.body.size, 1) <= most and all(isinstance(box, Primitive) for box in counting)
 
 
 def _unrolled(loop: Loop) -> Diagram:
-    carried, width = len(loop.cod), len(loop.dom)
-    if carried == width:
-        return sequence(identity(width), *[loop.body] * loop.count)
-    step = fork(loop.body, select(width, range(carried, width)))
-    return sequence(identity(width), *[step] * loop.count, parallel(identity(carried), select(width - carried, [])))
+    wiring = Wiring(loop.dom)
+    carried, fixed = wiring.inputs[: len(loop.cod)], wiring.inputs[len(loop.cod) :]
+
+    def place(round: int, node: Node) -> Sequence[int]:
+        op = node.op
+        if isinstance(op, Primitive) and loop.index in op.free and loop.index:
+            op = primitive(op.label, op.dom, op.cod, op.kind, specialise(op.program, {loop.index: num(round)}))
+        return wiring.add_unchecked(op, node.inputs)
+
+    for round in range(loop.count):
+        limits.tick()
+        carried = loop.body.run((*carried, *fixed), partial(place, round))
+    return wiring.finish(carried)

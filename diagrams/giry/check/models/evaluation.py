@@ -37,6 +37,16 @@ class TooLarge(Exception):
     """The model has too many outcomes to list. A sparser one may do."""
 
 
+Place = tuple[Signature, int]
+
+
+class Missing(Exception):
+    """This row of this box is needed, and has not been chosen."""
+
+    def __init__(self, place: Place) -> None:
+        self.place = place
+
+
 class _Move(NamedTuple):
     """Run a box on these places of the tuple of live values, add its outputs, and keep those places."""
 
@@ -72,10 +82,10 @@ class Stage:
 
 @dataclass(eq=False)
 class Model:
-    """Tables for some or all of the abstract boxes."""
+    """A table for each abstract box. Rows that are None have yet to be chosen."""
 
     stage: Stage
-    tables: Mapping[Signature, Table]
+    tables: Mapping[Signature, Sequence[Row | None]]
 
     def __post_init__(self) -> None:
         self._rows: dict[tuple[Generator, Values], Row | Gap] = {}
@@ -85,19 +95,34 @@ class Model:
 
     @cached_property
     def _programs(self) -> dict[Signature, Program]:
-        return {signature: self.stage.shapes[signature].program(table) for signature, table in self.tables.items()}
+        return {box: self.stage.shapes[box].program(self.table(box)) for box in self.tables}
+
+    def table(self, box: Signature) -> Table:
+        return tuple(self._chosen(box, index) for index in range(len(self.tables[box])))
+
+    def _chosen(self, box: Signature, index: int) -> Row:
+        if (row := self.tables[box][index]) is None:
+            raise Missing((box, index))
+        return row
 
     def specialised(self, program: Program) -> Program:
         world = self.stage.world
         return specialise(program, world.params, self._programs if program.abstract else {}, world.spaces)
 
-    def value(self, form: Form, inputs: Values) -> Row | Gap:
+    def value(self, form: Form, inputs: Values, missed: list[Place] | None = None) -> Row | Gap:
+        """With `missed`, outcomes that need a row which is not chosen are left out, and those rows are listed."""
         moves, outputs = self.stage.plan(form)
         paths: Row = {inputs: _ONE}
         for box, reads, keeps in moves:
             following: Row = {}
             for live, weight in paths.items():
-                row = self._row(box, tuple([live[place] for place in reads]))
+                try:
+                    row = self._row(box, tuple([live[place] for place in reads]))
+                except Missing as missing:
+                    if missed is None:
+                        raise
+                    missed.append(missing.place)
+                    continue
                 if isinstance(row, Gap):
                     return row
                 for drawn, chance in row.items():
@@ -114,7 +139,7 @@ class Model:
     def _row(self, box: Generator, inputs: Values) -> Row | Gap:
         op = box.op
         if isinstance(op, Abstract):
-            return self.tables[op.signature][self.stage.shapes[op.signature].row(inputs)]
+            return self._chosen(op.signature, self.stage.shapes[op.signature].row(inputs))
         rows = self._rows if op.abstract else self.stage.concrete_rows
         if (box, inputs) not in rows:
             is_frame = isinstance(op, Frame) and op.abstract

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from itertools import islice, product
 from random import Random
+from typing import NamedTuple
 
 from flint import fmpq
 
@@ -16,7 +18,8 @@ from giry.check.models.sampling import plain_table
 from giry.check.models.source import declarations
 from giry.check.models.statements import Statement
 from giry.check.models.tables import Row, Table, World, some_scalar
-from giry.check.models.walk import Walk
+from giry.check.models.walk import Walk, linked
+from giry.check.models.backtracking import backtrack
 from giry.check.verdicts import CounterModel, Outcome, Verdict, Witness
 from giry.core.claims import Equation
 from giry.core.errors import Declined, GiryError
@@ -27,11 +30,18 @@ from giry.core.types import Interval, Space, Type
 from giry.structure.lowering import fresh_inputs, lower
 from giry.structure.vocabulary import Vocabulary
 
-# The least and the most values of an abstract type, world by world. The smallest counter-models come first.
-_FEW_SIZES = ((2, 2), (2, 2), (2, 3), (3, 3))
-_MORE_SIZES = ((2, 2), (2, 3), (2, 3), (3, 3), (2, 3), (2, 4), (3, 3), (2, 3), (4, 4), (2, 2), (3, 4), (5, 6))
+# The least and the most values of an abstract type, world by world.
+_SIZES = ((2, 2), (2, 3), (2, 3), (3, 3), (2, 3), (2, 4), (3, 3), (2, 3), (4, 4), (2, 2), (3, 4), (5, 6))
 _WORK = 12_000  # in one world. A unit is about one outcome of one box
 _ENGINE_WORK = 6_000
+
+
+class _Round(NamedTuple):
+    """A search in one world: systematic, if it has a `denominator`, and otherwise a walk."""
+
+    sizes: Sequence[int]
+    denominator: int | None
+    work: int
 
 
 class Search:
@@ -43,6 +53,7 @@ class Search:
         self.boxes = list(dict.fromkeys(box for statement in everything for box in statement.boxes))
         self.spaces = list(dict.fromkeys(t for s in everything for t in s.types if isinstance(t, Space)))
         self.params = sorted({param for s in everything for param in s.params}, key=lambda param: param.serial)
+        self.constants = list(dict.fromkeys(constant for s in everything for constant in s.constants))
         self.within, self.random = within, Random(0)
         self.passed: set[int] = set()
         self.largest = 0
@@ -50,31 +61,44 @@ class Search:
         self.obstacle = ""
 
     def quickly(self) -> Outcome | None:
-        return self._run(_FEW_SIZES, _WORK)
+        return self._first([*self._walks([(2, 2), (2, 2)], _WORK), *self._sweeps(_WORK)[:9], *self._walks([(2, 3), (3, 3)], _WORK)])
 
     def thoroughly(self) -> Outcome | None:
-        # Assumptions make models rare, and each abstract type adds a size to get right.
-        rounds = 1 + bool(self.assumptions) * min(len(self.spaces), 3)
-        return self._run(_MORE_SIZES * rounds, 3 * _WORK)
+        return self._first([*self._walks(_SIZES, 3 * _WORK), *self._sweeps(8 * _WORK), *self._walks(_SIZES if self.assumptions else (), 3 * _WORK)])
 
-    def _run(self, ranges: Sequence[tuple[int, int]], work: int) -> Outcome | None:
-        for least, most in ranges:
+    def _walks(self, ranges: Sequence[tuple[int, int]], work: int) -> list[_Round]:
+        return [_Round([self.random.randint(*sizes) for _ in self.spaces], None, work) for sizes in ranges]
+
+    def _sweeps(self, work: int) -> list[_Round]:
+        """Without assumptions, a walk does as well."""
+        boxes = linked([self.claim, *self.assumptions])[0]
+        related = [a for a in self.assumptions if not a.boxes.keys().isdisjoint(boxes)]
+        varied = {type for statement in (self.claim, *related) for type in statement.types}
+        least, *mixed = islice(product(*[(2, 3) if space in varied else (2,) for space in self.spaces]), 256)
+        mixed = sorted(self.random.sample(mixed, min(len(mixed), 7)), key=sum)
+        rounds = [(least, 2), (least, 4), *((sizes, 2) for sizes in mixed)]
+        for size, denominator in ((3, 1), (3, 3), (4, 1), (4, 2), (5, 1), (6, 1)) if mixed else ():
+            rounds.append((tuple(size if space in varied else 2 for space in self.spaces), denominator))
+        return [_Round(sizes, denominator, work) for sizes, denominator in rounds] if related else []
+
+    def _first(self, rounds: Sequence[_Round]) -> Outcome | None:
+        for round in rounds:
+            before = len(self.passed)
             try:
-                sizes = [self.random.randint(least, most) for _ in self.spaces]
-                walk = Walk(Stage(self._world(sizes), self.boxes), self.claim, self.assumptions, self.random)
-                before = len(self.passed)
-                if refutation := self._explore(walk, work):
+                if refutation := self._explore(round):
                     return refutation
-                self.largest = max([self.largest, *sizes]) if len(self.passed) > before else self.largest
             except Declined as reason:
                 self.obstacle = self.obstacle or str(reason)
+            finally:
+                if len(self.passed) > before:
+                    self.largest = max([self.largest, *round.sizes])
         return None
 
     def _world(self, sizes: Sequence[int]) -> World:
         spaces: dict[Type, Type] = {s: Interval(num(0), num(n - 1), True) for s, n in zip(self.spaces, sizes)}
         for _ in range(100):
             values: dict[Symbol, Expr] = {}
-            world = World(spaces, values, self.random)
+            world = World(spaces, values, self.constants, self.random)
             for param in self.params:
                 values[param] = some_scalar(world.type(param.type), self.random)
             if all(substitute(param.where, values) is TRUE for param in self.params) and all(
@@ -83,13 +107,17 @@ class Search:
                 return world
         raise Declined("No values of the params were found for a model.")
 
-    def _explore(self, walk: Walk, work: int) -> Outcome | None:
-        for model in walk:
+    def _explore(self, round: _Round) -> Outcome | None:
+        walk = Walk(Stage(self._world(round.sizes), self.boxes), self.claim, self.assumptions, self.random)
+        if (start := walk.start()) is None:
+            return None
+        walk.stage.work = 0
+        for model in backtrack(walk, start, round.denominator) if round.denominator else walk.wander(start):
             tick()
-            walk.stage.work += 20
+            walk.stage.work += 10
             if model and (suspect := self._suspect(walk, model)) and (refutation := self._confirmed(suspect)):
                 return refutation
-            if walk.stage.work > work:
+            if walk.stage.work > round.work:
                 break
         return None
 
@@ -97,36 +125,33 @@ class Search:
         """A model for the engines to look at: one that seems to break the claim, or that only they can judge."""
         try:
             return self._simplified(walk, model) if self._breaks(walk, model, record=True) else None
-        except Declined:
+        except (Declined, TooLarge):
             return model
 
     def _breaks(self, walk: Walk, model: Model, record: bool = False) -> bool:
         tolerance, results = fmpq(*(self.within or Fraction(0)).as_integer_ratio()), []
-        try:
-            for left, right in walk.values(model, self.claim):
-                if Gap.UNDEFINED in (left, right):
-                    return True
-                if isinstance(left, Gap) or isinstance(right, Gap):
-                    if Gap.UNCOUNTED not in (left, right):
-                        self.gaps.add((isinstance(left, Gap), isinstance(right, Gap)))
-                elif any(abs(left.get(values, 0) - right.get(values, 0)) > tolerance for values in left | right):
-                    return True
-                else:
-                    results.append(left)
-        except TooLarge:
-            return False
+        for left, right in walk.values(model, self.claim):
+            if Gap.UNDEFINED in (left, right):
+                return True
+            if isinstance(left, Gap) or isinstance(right, Gap):
+                if Gap.UNCOUNTED not in (left, right):
+                    self.gaps.add((isinstance(left, Gap), isinstance(right, Gap)))
+            elif any(abs(left.get(values, 0) - right.get(values, 0)) > tolerance for values in left | right):
+                return True
+            else:
+                results.append(left)
         if record and results and not _all_constant(model, self.claim):
             self._record(model)
         return False
 
     def _record(self, model: Model) -> None:
-        tables = [[sorted(map(str, row.items())) for row in model.tables[box]] for box in self.claim.boxes]
+        tables = [[sorted(map(str, row.items())) for row in model.table(box)] for box in self.claim.boxes]
         self.passed.add(hash(str((tables, list(model.stage.world.params.values())))))
 
     def _simplified(self, walk: Walk, model: Model) -> Model:
         for box, shape in model.stage.shapes.items():
             for row in [None, *range(min(len(shape.keys), 32))]:
-                for table in [plain_table(shape)] if row is None else _simpler(model.tables[box], row):
+                for table in [plain_table(shape)] if row is None else _simpler(model.table(box), row):
                     trial = model.having(box, table)
                     if walk.meets(trial, [box]) and (box not in self.claim.boxes or self._breaks(walk, trial)):
                         model = trial
@@ -180,7 +205,7 @@ def _decided(model: Model, equation: Equation, within: Fraction | None = None) -
 
 
 def _all_constant(model: Model, claim: Statement) -> bool:
-    tables = [model.tables[box] for box in claim.boxes]
+    tables = [model.table(box) for box in claim.boxes]
     return bool(tables) and all(row == table[0] and [*row.values()] in ([], [1]) for table in tables for row in table)
 
 

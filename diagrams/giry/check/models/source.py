@@ -16,7 +16,7 @@ from giry.semantics.finite.kets import show_case, show_state
 def declarations(model: Model) -> dict[str, str]:
     """A declaration for each abstract type and box, by its name."""
     types = {str(space): f"type {space} = {type}" for space, type in model.stage.world.spaces.items()}
-    return types | {box.name: _box(model.stage.shapes[box], table) for box, table in model.tables.items()}
+    return types | {box.name: _box(shape, model.table(box)) for box, shape in model.stage.shapes.items()}
 
 
 def _box(shape: Shape, table: Table) -> str:

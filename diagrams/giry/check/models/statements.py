@@ -9,7 +9,7 @@ from giry.core.boxes import Abstract, Primitive, distinct_boxes
 from giry.core.claims import Equation
 from giry.core.combinators import single
 from giry.core.diagram import Op
-from giry.core.expr import Symbol
+from giry.core.expr import Expr, Num, Symbol, subterms
 from giry.core.membership import exprs_in
 from giry.core.program import Call, Kind, Program, Signature
 from giry.core.types import Type, item_types
@@ -43,6 +43,12 @@ class Statement:
             found |= new
             pending += new
         return pending
+
+    @cached_property
+    def constants(self) -> list[Expr]:
+        """The numbers that it mentions. A box must give these, if an observation of one is to be possible."""
+        exprs = [expr for op in self.ops if isinstance(op, Primitive) for expr in op.program.exprs()]
+        return [node for node in subterms(*exprs) if isinstance(node, Num)]
 
     @cached_property
     def params(self) -> list[Symbol]:

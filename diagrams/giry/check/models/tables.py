@@ -67,6 +67,7 @@ class World:
 
     spaces: Mapping[Type, Type]
     params: Mapping[Symbol, Expr]
+    constants: Sequence[Expr]
     random: Random
     _values: dict[Type, list[Value]] = field(default_factory=dict)
 
@@ -79,7 +80,10 @@ class World:
 
     def values(self, type: Type) -> list[Value]:
         if type not in self._values:
-            self._values[type] = some_values(self.type(type), self.random)
+            own = self.type(type)
+            mentioned = [value for value in self.constants[:_LISTED] if member(value, own) is TRUE]
+            mentioned = self.random.sample(mentioned, min(len(mentioned), 3))
+            self._values[type] = list(dict.fromkeys([*some_values(own, self.random), *mentioned]))
         if not self._values[type]:
             raise Declined(f"No value of the type `{type}` was found for a model.")
         return self._values[type]

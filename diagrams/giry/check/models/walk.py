@@ -20,6 +20,7 @@ from giry.core.limits import tick
 from giry.core.program import Kind, Signature
 
 _INPUTS = 81  # at which a statement is evaluated; the engines confirm at all of them
+_STARTS = 60
 _TRIES = 8
 _ROWS = 32
 _ZERO, _ONE = fmpq(0), fmpq(1)
@@ -36,7 +37,7 @@ class Walk:
         self.stage, self.claim, self.random = stage, claim, random
         self.assumptions = list(assumptions)
         self.inputs = {statement: self._inputs(statement) for statement in (claim, *assumptions)}
-        self.groups = _linked([claim, *assumptions])
+        self.groups = linked([claim, *assumptions])
 
     def _inputs(self, statement: Statement) -> list[Values]:
         options = [self.stage.world.values(type) for type in statement.dom]
@@ -44,14 +45,19 @@ class Walk:
             return list(product(*options))
         return [tuple(map(self.random.choice, options)) for _ in range(max(2, 8 * _INPUTS // len(options) // 4))]
 
-    def __iter__(self) -> Iterator[Model | None]:
-        """Each attempt gives a model of the assumptions, or None."""
-        own, *others = self.groups
+    def start(self) -> Model | None:
+        """Tables that meet the assumptions which have no bearing on the claim."""
         model = Model(self.stage, {box: plain_table(shape) for box, shape in self.stage.shapes.items()})
-        for boxes in others:
-            while not self.meets(model, boxes):
-                model = self._redrawn(model, boxes) or model
-                yield None
+        for boxes in self.groups[1:]:
+            attempts = (self._redrawn(model, boxes) for _ in range(_STARTS))
+            if not (found := model if self.meets(model, boxes) else next(filter(None, attempts), None)):
+                return None
+            model = found
+        return model
+
+    def wander(self, model: Model) -> Iterator[Model | None]:
+        """Each attempt gives a model of the assumptions, or None."""
+        own = self.groups[0]
         is_model = self.meets(model, own)
         while True:
             count = self.random.choice([1, 2, len(own), len(own)]) if is_model else len(own)
@@ -65,7 +71,10 @@ class Walk:
 
     def meets(self, model: Model, boxes: Sequence[Signature]) -> bool:
         """Whether the assumptions about these boxes hold."""
-        return self._faults(model, [a for a in self.assumptions if any(box in a.boxes for box in boxes)], 0) == 0
+        return self._faults(model, self.assumptions_about(boxes), 0) == 0
+
+    def assumptions_about(self, boxes: Sequence[Signature]) -> list[Statement]:
+        return [assumption for assumption in self.assumptions if not assumption.boxes.keys().isdisjoint(boxes)]
 
     def _faults(self, model: Model, assumptions: Sequence[Statement], most: float) -> float:
         """In how many entries the assumptions fail. Counting stops once it passes the most."""
@@ -106,7 +115,7 @@ class Walk:
             tick()
             self.stage.work += 10 + len(self.stage.shapes[box].keys)
             waiting.remove(box)
-            due = [a for a in self.assumptions if box in a.boxes and waiting.isdisjoint(a.boxes)]
+            due = [a for a in self.assumptions_about([box]) if waiting.isdisjoint(a.boxes)]
             table = self._table(model, box, due, self.random.choice(MOODS) if is_mixed else mood)
             if table is None:
                 return None
@@ -114,7 +123,7 @@ class Walk:
         return model
 
     def _can_be_solved_for(self, box: Signature) -> bool:
-        return box.kind != Kind.FUNCTION and all(box in a.linear for a in self.assumptions if box in a.boxes)
+        return box.kind != Kind.FUNCTION and all(box in a.linear for a in self.assumptions_about([box]))
 
     def _table(self, model: Model, box: Signature, due: Sequence[Statement], mood: Mood) -> Table | None:
         shape, random = self.stage.shapes[box], self.random
@@ -149,7 +158,7 @@ class Walk:
         return None
 
 
-def _linked(statements: Sequence[Statement]) -> list[list[Signature]]:
+def linked(statements: Sequence[Statement]) -> list[list[Signature]]:
     """The boxes, in groups that no statement joins. The first statement's come first."""
     groups, rest = [], list(statements)
     while rest:
