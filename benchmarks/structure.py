@@ -9,6 +9,7 @@ Needs `pip install discopy`. Run `python benchmarks/structure.py [LARGEST]`.
 
 import sys
 from functools import reduce
+from itertools import pairwise
 from operator import matmul, rshift
 from pathlib import Path
 from random import Random
@@ -85,7 +86,7 @@ def against_discopy():
 def growth(sizes):
     for shape in (deep, wide, star, ring):
         times = [giry_time(source(shape, size)) for size in sizes]
-        ratio = max(later / earlier for earlier, later in zip(times, times[1:]))
+        ratio = max(later / earlier for earlier, later in pairwise(times))
         yield shape.__name__, *map(duration, times), f"{ratio:.1f}×"
 
 

@@ -45,7 +45,9 @@ class Line(NamedTuple):
             lines.append(f"observe {call}" if sort == "pred" else f"{names} {'=' if sort == 'fun' else '~'} {call}")
             made += outs
         arguments = ", ".join(f"x{v}: X" for v in range(self.arity))
-        return f"diagram {name}({arguments}) {{ {'  '.join(lines)}  return {', '.join(f'x{v}' for v in self.outputs)} }}\n"
+        return (
+            f"diagram {name}({arguments}) {{ {'  '.join(lines)}  return {', '.join(f'x{v}' for v in self.outputs)} }}\n"
+        )
 
     def value(self, tables, size):
         totals = defaultdict(Fraction)

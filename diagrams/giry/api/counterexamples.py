@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from giry.check.verdicts import CounterModel, Outcome
 from giry.core.claims import Assertion
+from giry.core.expr import Expr
 from giry.core.printing import show
 from giry.core.values import substitute_value
 from giry.syntax.context import Declaration, Module
-from giry.syntax.terms import is_value
 
 _NAME = r"[^\W\d][\w']*"
 _GAP = r"(?:\s|#.*)"
@@ -53,6 +53,6 @@ def _in_model(declaration: Declaration, model: CounterModel, module: Module) -> 
     param = module.params.get(declaration.name)
     if param and all(symbol in model.params for symbol in param.symbols):
         return f"let {param.name} = {show(substitute_value(param.value, model.params))}"
-    if declaration.name in module.settings and is_value(value := module.names[declaration.name]):
+    if declaration.name in module.settings and isinstance(value := module.names[declaration.name], Expr | tuple):
         return f"let {declaration.name} = {show(value)}"
     return model.declarations.get(declaration.name, declaration.span.text)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 
 from giry.check.abstract import QUICK, Prover, normalising_frames
@@ -15,11 +15,11 @@ from giry.check.verdicts import Verdict
 from giry.core import combinators as make
 from giry.core.boxes import Abstract, distinct_boxes, weighing
 from giry.core.claims import Assertion, Claim, Deterministic, Equal, Equation, equation
-from giry.core.program import Kind
 from giry.core.diagram import Wire
 from giry.core.errors import GiryError, ZeroMass
 from giry.core.expr import ZERO
 from giry.core.limits import OutOfTime, time_budget
+from giry.core.program import Kind
 from giry.core.types import BIT
 from giry.structure.normal import Form
 from giry.structure.proofs import Proof, Rule, replay

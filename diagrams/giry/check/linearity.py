@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from heapq import heappop, heappush
 from itertools import count, islice
@@ -75,7 +75,7 @@ def _relations(name: str, equation: Equation, vocabulary: Vocabulary) -> Iterato
 def _reduced(
     start: Combination, dom: Sequence[Type], relations: Sequence[_Relation], budget: int
 ) -> tuple[str, ...] | None:
-    tickets, seen = count(), set()
+    tickets, seen = count(), set[Hashable]()
     room = room_for(start, [relation.pattern.rule for relation in relations])
     queue: list[tuple[int, int, Combination, tuple[str, ...]]] = [(0, -1, start, ())]
     while queue:

@@ -54,7 +54,7 @@ def if_well_defined(proof: Outcome, equation: Equation, unproved: Container[Op])
 def _for_any_boxes(program: Program) -> Program:
     """A program such that, if it is defined, so is this one whatever its abstract boxes give: those are its inputs."""
     free: list[Symbol] = []
-    kept = []
+    kept: list[Statement] = []
     for statement in program.statements:
         match statement:
             case Require(args=[Expr(op="le", args=[bound, Expr(op="mass") as mass])]) if bound is ZERO:
@@ -94,7 +94,9 @@ def _weight_of_a_run(program: Program, args: Sequence[Expr], free: list[Symbol])
                 known[symbol] = values[0]
             case Weigh():
                 weight *= values[0]
-            case Sum(arms=arms, symbols=(), chosen=False) if all(parts := [_weight_of_a_run(arm, values, free) for arm in arms]):
+            case Sum(arms=arms, symbols=(), chosen=False) if all(
+                parts := [_weight_of_a_run(arm, values, free) for arm in arms]
+            ):
                 weight *= total(filter(None, parts))
             case _:
                 return None

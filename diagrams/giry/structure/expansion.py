@@ -27,6 +27,7 @@ Combination = dict[Form, Fraction]
 
 TERMS = 256
 _OUTCOMES = 8  # A draw with no more values is written as a sum.
+_SMALL_POWERS: list[Expr] = [num(power) for power in range(2, 6)]
 
 
 class _Atom(NamedTuple):
@@ -116,7 +117,7 @@ class Expansion:
             case Draw(law=law, symbols=[_]) if points := list_values(law.fresh_variates(args, "x")[0].type, _OUTCOMES):
                 weighed = ((x, self._weight(law.density_at(args, [x]))) for x in leaves(tuple(points)))
                 return [term._replace(values=[x]) for x, terms in weighed for term in terms]
-        box = self._box((type(statement), statement.tag()), _described(statement))
+        box = self._box((type(statement).__name__, statement.tag()), _described(statement))
         symbols = [Symbol(symbol.name, symbol.type) for symbol in statement.symbols]
         return [_Term(Fraction(1), (_Atom(box, args, symbols),), symbols)]
 
@@ -131,7 +132,7 @@ class Expansion:
                     return parts[0] + _scaled(parts[1], 1 if node.op == "add" else -1)
                 case "mul":
                     return _product(parts[0], parts[1])
-                case "pow" if node.args[1] in map(num, range(2, 6)):
+                case "pow" if node.args[1] in _SMALL_POWERS:
                     return self._weight(node.args[0] * node.args[0] ** (node.args[1] - 1))
                 case "div":
                     return _product(parts[0], [self._reciprocal(node.args[1], parts[1])])

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from giry.core import limits
 from giry.core.boxes import Abstract, Defined, Frame, Loop, Primitive, distinct_boxes, primitive
-from giry.core.expr import num
-from giry.structure.specialise import specialise
-from functools import partial
 from giry.core.diagram import Diagram, Expansion, Node, Op, Wiring
+from giry.core.expr import num
 from giry.core.types import Space, Type, item_types
 from giry.structure.lowering import program_of
 from giry.structure.normal import Factor, Form, Generator, normalised
+from giry.structure.specialise import specialise
 
 _SHORT_LOOP = 1000  # boxes. The engines need not write out a concrete loop, or a loop over data.
 

@@ -44,11 +44,15 @@ def backtrack(walk: Walk, start: Model, denominator: int) -> Iterator[Model | No
 
 def _is_first_of_its_kind(inputs: Values, dom: Sequence[Type]) -> bool:
     """The values of an abstract type are interchangeable, so they may as well first occur in their order."""
-    used = [dict.fromkeys(x for x, type in zip(inputs, dom) if type == space) for space in dom if isinstance(space, Space)]
+    used = [
+        dict.fromkeys(x for x, type in zip(inputs, dom) if type == space) for space in dom if isinstance(space, Space)
+    ]
     return all(x is num(i) for values in used for i, x in enumerate(values))
 
 
-def _completions(start: Model, palettes: dict[Signature, list[Row]], aim: _Duty, duties: Sequence[_Duty]) -> Iterator[Model | None]:
+def _completions(
+    start: Model, palettes: dict[Signature, list[Row]], aim: _Duty, duties: Sequence[_Duty]
+) -> Iterator[Model | None]:
     rows: dict[Signature, list[Row | None]] = {box: [None] * len(start.tables[box]) for box in palettes}
 
     rank = {duty: i for i, duty in enumerate([aim, *duties])}
@@ -79,7 +83,10 @@ def _completions(start: Model, palettes: dict[Signature, list[Row]], aim: _Duty,
             place, woken = agenda.popitem()  # The latest, so that one equation is settled before the next.
             stack.append((place, iter(palettes[place[0]]), agenda, woken))
         elif agenda is not None:
-            filled = {box: tuple(old if new is None else new for old, new in zip(start.tables[box], rows[box])) for box in rows}
+            filled = {
+                box: tuple(old if new is None else new for old, new in zip(start.tables[box], rows[box]))
+                for box in rows
+            }
             yield Model(start.stage, {**start.tables, **filled})
         while stack:
             (box, index), options, rest, woken = stack[-1]
@@ -103,7 +110,9 @@ def _palette(shape: Shape, denominator: int, random: Random) -> list[Row]:
     palette: list[Row] = []
     for parts in range(1, 2 if shape.kind == Kind.FUNCTION else denominator + 1):
         if parts == 1 or comb(len(columns) + parts - 1, parts) <= _PALETTE:
-            deals = [deal for deal in map(Counter, combinations_with_replacement(columns, parts)) if gcd(*deal.values()) == 1]
+            deals = [
+                deal for deal in map(Counter, combinations_with_replacement(columns, parts)) if gcd(*deal.values()) == 1
+            ]
             random.shuffle(deals)
             palette += [{c: fmpq(count, parts) for c, count in deal.items() if c is not None} for deal in deals]
     return palette

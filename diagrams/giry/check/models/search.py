@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from itertools import islice, product
@@ -13,18 +14,18 @@ from flint import fmpq
 
 from giry.check.goals import Comparison
 from giry.check.methods import decide_goal
+from giry.check.models.backtracking import backtrack
 from giry.check.models.evaluation import Gap, Model, Stage, TooLarge
 from giry.check.models.sampling import plain_table
 from giry.check.models.source import declarations
 from giry.check.models.statements import Statement
 from giry.check.models.tables import Row, Table, World, some_scalar
 from giry.check.models.walk import Walk, linked
-from giry.check.models.backtracking import backtrack
 from giry.check.verdicts import CounterModel, Outcome, Verdict, Witness
 from giry.core.claims import Equation
 from giry.core.errors import Declined, GiryError
 from giry.core.expr import TRUE, Expr, Symbol, num, substitute
-from giry.core.limits import seconds_left, tick, time_budget
+from giry.core.limits import tick
 from giry.core.membership import member
 from giry.core.types import Interval, Space, Type
 from giry.structure.lowering import fresh_inputs, lower
@@ -57,14 +58,20 @@ class Search:
         self.within, self.random = within, Random(0)
         self.passed: set[int] = set()
         self.largest = 0
+        self.is_done = False
         self.gaps: set[tuple[bool, bool]] = set()  # which sides have met an observation of probability 0
         self.obstacle = ""
+        self.unconfirmed = 0  # models that seem to break the claim, on which the engines have given no verdict
 
     def quickly(self) -> Outcome | None:
-        return self._first([*self._walks([(2, 2), (2, 2)], _WORK), *self._sweeps(_WORK)[:9], *self._walks([(2, 3), (3, 3)], _WORK)])
+        small, larger = self._walks([(2, 2), (2, 2)], _WORK), self._walks([(2, 3), (3, 3)], _WORK)
+        return self._first([*small, *self._sweeps(_WORK)[:9], *larger])
 
     def thoroughly(self) -> Outcome | None:
-        return self._first([*self._walks(_SIZES, 3 * _WORK), *self._sweeps(8 * _WORK), *self._walks(_SIZES if self.assumptions else (), 3 * _WORK)])
+        again = self._walks(_SIZES, 3 * _WORK) if self.assumptions else []
+        refutation = self._first([*self._walks(_SIZES, 3 * _WORK), *self._sweeps(8 * _WORK), *again])
+        self.is_done = True
+        return refutation
 
     def _walks(self, ranges: Sequence[tuple[int, int]], work: int) -> list[_Round]:
         return [_Round([self.random.randint(*sizes) for _ in self.spaces], None, work) for sizes in ranges]
@@ -115,28 +122,34 @@ class Search:
         for model in backtrack(walk, start, round.denominator) if round.denominator else walk.wander(start):
             tick()
             walk.stage.work += 10
-            if model and (suspect := self._suspect(walk, model)) and (refutation := self._confirmed(suspect)):
+            if model and (refutation := self._judged(walk, model)):
                 return refutation
             if walk.stage.work > round.work:
                 break
         return None
 
-    def _suspect(self, walk: Walk, model: Model) -> Model | None:
-        """A model for the engines to look at: one that seems to break the claim, or that only they can judge."""
+    def _judged(self, walk: Walk, model: Model) -> Outcome | None:
         try:
-            return self._simplified(walk, model) if self._breaks(walk, model, record=True) else None
+            if not self._breaks(walk, model, record=True):
+                return None
+            model = self._simplified(walk, model)
         except (Declined, TooLarge):
-            return model
+            return self._refutation(model, self._by_engines(model))  # Only the engines can tell.
+        self.unconfirmed += 1
+        outcome = self._by_engines(model)
+        self.unconfirmed -= outcome is None or outcome.verdict != Verdict.UNKNOWN
+        return self._refutation(model, outcome)
 
     def _breaks(self, walk: Walk, model: Model, record: bool = False) -> bool:
-        tolerance, results = fmpq(*(self.within or Fraction(0)).as_integer_ratio()), []
+        zero, results = fmpq(0), []
+        tolerance = fmpq(*self.within.as_integer_ratio()) if self.within else zero
         for left, right in walk.values(model, self.claim):
             if Gap.UNDEFINED in (left, right):
                 return True
             if isinstance(left, Gap) or isinstance(right, Gap):
                 if Gap.UNCOUNTED not in (left, right):
                     self.gaps.add((isinstance(left, Gap), isinstance(right, Gap)))
-            elif any(abs(left.get(values, 0) - right.get(values, 0)) > tolerance for values in left | right):
+            elif any(abs(left.get(values, zero) - right.get(values, zero)) > tolerance for values in left | right):
                 return True
             else:
                 results.append(left)
@@ -149,30 +162,34 @@ class Search:
         self.passed.add(hash(str((tables, list(model.stage.world.params.values())))))
 
     def _simplified(self, walk: Walk, model: Model) -> Model:
+        most = walk.stage.work + 4 * _WORK
         for box, shape in model.stage.shapes.items():
-            for row in [None, *range(min(len(shape.keys), 32))]:
+            for row in [None, *range(len(shape.keys))]:
                 for table in [plain_table(shape)] if row is None else _simpler(model.table(box), row):
+                    if walk.stage.work > most:
+                        return model
                     trial = model.having(box, table)
                     if walk.meets(trial, [box]) and (box not in self.claim.boxes or self._breaks(walk, trial)):
                         model = trial
                         break
         return model
 
-    def _confirmed(self, model: Model) -> Outcome | None:
-        """The refutation, if the engines prove every assumption and refute the claim."""
+    def _by_engines(self, model: Model) -> Outcome | None:
+        """The verdict on the claim, if the engines prove every assumption and the model counts."""
         model.stage.work += _ENGINE_WORK
-        try:
-            with time_budget(seconds_left() / 2):
-                if any(_decided(model, a.equation).verdict != Verdict.PROVED for a in self.assumptions):
-                    return None
-                outcome = _decided(model, self.claim.equation, self.within)
-        except GiryError:
+        with suppress(GiryError):
+            if all(_decided(model, a.equation).verdict == Verdict.PROVED for a in self.assumptions):
+                return _decided(model, self.claim.equation, self.within)
+        return None
+
+    def _refutation(self, model: Model, outcome: Outcome | None) -> Outcome | None:
+        if outcome is None:
             return None
-        if outcome.verdict == Verdict.UNKNOWN:
-            self.obstacle = self.obstacle or outcome.detail
-        elif outcome.verdict != Verdict.REFUTED:
+        if outcome.verdict in (Verdict.PROVED, Verdict.TESTED):
             self._record(model)
-        elif outcome.method != "grid":
+        elif outcome.verdict == Verdict.UNKNOWN:
+            self.obstacle = self.obstacle or outcome.detail
+        else:
             found = CounterModel(declarations(model), model.stage.world.params)
             witness = replace(outcome.witness or Witness(), source="\n".join(found.declarations.values()))
             detail = "This fails in a finite model" + (" of the assumptions." if self.assumptions else ".")
@@ -182,16 +199,25 @@ class Search:
     def summary(self, no_proof: str) -> Outcome:
         """What can be said when no refutation has turned up. `no_proof` is a sentence on why there is no proof."""
         advice = "Write `almost surely`, with the state that makes the observation."
+        if self.unconfirmed:
+            detail = "It seems to fail in a finite model, but that is not confirmed."
+            return Outcome(
+                Verdict.UNKNOWN, "counter-model", f"{detail} {self.obstacle or '`--timeout` gives more time.'}"
+            )
         if {(True, False), (False, True)} & self.gaps:
             detail = "The sides agreed wherever both are defined, but at an observation of probability 0 only one is."
             return Outcome(Verdict.UNKNOWN, "counter-model", f"{detail} {advice}")
         if not self.passed:
             detail = f"{no_proof} No non-trivial finite model could be tried."
-            obstacle = self.obstacle or "Can the assumptions hold together, with every update defined?"
+            obstacle = self.obstacle or (
+                "Can the assumptions hold together, with every update defined?"
+                if self.is_done
+                else "`--timeout` gives more time."
+            )
             return Outcome(Verdict.UNKNOWN, "none", f"{detail} {obstacle}")
         sizes = f", with up to {self.largest} values in each abstract type" if self.largest else ""
-        closely = "" if self.within else " exactly"
-        detail = f"{no_proof} It holds{closely} in {len(self.passed):,} non-trivial finite models{sizes}."
+        models = f"{len(self.passed):,} non-trivial finite model{'s' * (len(self.passed) > 1)}"
+        detail = f"{no_proof} It holds in {models}{sizes}."
         if self.gaps:
             detail += f" Both sides are undefined at observations of probability 0. {advice}"
         return Outcome(Verdict.TESTED, "counter-model", detail)
@@ -201,7 +227,9 @@ def _decided(model: Model, equation: Equation, within: Fraction | None = None) -
     world = model.stage.world
     inputs = fresh_inputs(list(map(world.type, equation.left.dom)))
     left, right = (model.specialised(lower(side, inputs)) for side in (equation.left, equation.right))
-    return decide_goal(Comparison(left, right, tuple(map(world.type, equation.cod)), within))
+    outcome = decide_goal(Comparison(left, right, tuple(map(world.type, equation.cod)), within))
+    is_estimate = outcome.verdict == Verdict.REFUTED and outcome.method == "grid"
+    return Outcome(Verdict.UNKNOWN, "grid", "It fails on the grid, which proves nothing.") if is_estimate else outcome
 
 
 def _all_constant(model: Model, claim: Statement) -> bool:

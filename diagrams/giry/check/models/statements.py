@@ -36,7 +36,8 @@ class Statement:
     @cached_property
     def types(self) -> list[Type]:
         """The types of its wires, and of their entries."""
-        found = dict.fromkeys([*self.dom, *(type for op in (*self.ops, *self.boxes) for type in op.dom + op.cod)])
+        wires = [self.dom, *(op.dom + op.cod for op in self.ops), *(box.dom + box.cod for box in self.boxes)]
+        found = dict.fromkeys(type for types in wires for type in types)
         pending = list(found)
         for type in pending:
             new = dict.fromkeys(item for item in item_types(type) or () if item not in found)

@@ -101,7 +101,9 @@ class Shape:
         self.dom, self.cod = tuple(map(world.type, signature.dom)), tuple(map(world.type, signature.cod))
         types = [symbol.type for symbol in symbols_in(*leaves(tuple(map(unknown, self.dom))))]
         self.thresholds = [None if (count_values(t) or _LISTED + 1) <= _LISTED else _least(world, t) for t in types]
-        self.options = [[TRUE, FALSE] if cut else world.values(t) for t, cut in zip(types, self.thresholds)]
+        self.options: list[list[Value]] = [
+            [TRUE, FALSE] if cut else world.values(t) for t, cut in zip(types, self.thresholds)
+        ]
         self.outputs = [world.values(type) for type in signature.cod]
         if prod(map(len, (*self.options, *self.outputs))) > _CELLS:
             raise Declined(f"`{signature.name}` has too many wires for a table.")
