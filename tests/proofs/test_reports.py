@@ -18,8 +18,8 @@ assume unrelated: m ; m = m
 """
 
 
-def last(text):
-    return giry.parse(text).check()[-1]
+def last(text, **options):
+    return giry.parse(text).check(**options)[-1]
 
 
 def prover_for(claim):
@@ -53,7 +53,7 @@ def test_a_proof_lists_the_assumptions_behind_its_lemmas_and_no_others():
 
 
 def test_by_limits_the_proof_but_not_the_models():
-    report = last(CHAIN + "check c: w ; t = w by unrelated")
+    report = last(CHAIN + "check c: w ; t = w by unrelated", timeout=2)
     assert report.verdict == "tested"
     assert "by stationary" in report.detail
 
@@ -79,7 +79,11 @@ def test_a_counter_model_brings_its_params_labels_and_definitions():
     source = report.witness.source
     assert "let n = 3" in source and "let p =" in source and "Unused" not in source
     (again,) = giry.parse(source).check()
-    assert (again.verdict, again.witness.left, again.witness.right) == ("refuted", report.witness.left, report.witness.right)
+    assert (again.verdict, again.witness.left, again.witness.right) == (
+        "refuted",
+        report.witness.left,
+        report.witness.right,
+    )
 
 
 def test_a_lemma_about_an_update_is_not_used_where_that_update_may_be_undefined():
@@ -117,6 +121,7 @@ def test_an_assumption_applies_only_to_wires_of_its_own_types():
         "assume a: (w |= r) = 1/2\nassume b: (w |= r) = 1/3",
         "assume a: r = discard[Bit]\nassume b: (w |= r) = 1/3",
         "assume b: p = Flip(1/2)",
+        "assume a: (w |= r) = 1/3\nassume b: (w |= 1 - r) = 1/3",
         "assume b: w = 1/2 * p",
     ],
 )

@@ -25,6 +25,8 @@ from giry.structure.vocabulary import Vocabulary
 
 _BOXES = 2000
 
+_Names = tuple[str, ...]
+
 
 class _Relation(NamedTuple):
     """The pattern's left side equals this sum. Its right side only says which outputs are alike."""
@@ -33,19 +35,31 @@ class _Relation(NamedTuple):
     equals: Combination
 
 
-def linear_proof(equation: Equation, facts: Sequence[Assertion], budget: int) -> tuple[str, ...] | None:
+def linear_proof(equation: Equation, facts: Sequence[Assertion], budget: int) -> _Names | None:
     """The names of the facts that a proof uses, if one is found."""
-    stated = [(fact.name, step) for fact in facts for step in fact.claim.equations if _is_small(step)]
+    return next((uses for difference, uses in _differences(equation, facts, budget) if not difference), None)
+
+
+def linear_disproof(equation: Equation, facts: Sequence[Assertion], budget: int) -> _Names | None:
+    """The names of facts by which the sides differ by a multiple of one channel, which is never 0."""
+    for difference, uses in _differences(equation, facts, budget):
+        if len(difference) == 1 and all(f.box.kind != Kind.WEIGHTED for form in difference for f in form.factors):
+            return uses
+    return None
+
+
+def _differences(equation: Equation, facts: Sequence[Assertion], budget: int) -> Iterator[tuple[Combination, _Names]]:
+    """Sums that are 0 if the equation holds, and the other way round."""
     assumed = [step for fact in facts if fact.assumed for step in fact.claim.equations]
     sides = [side for step in (equation, *assumed) for side in (step.left, step.right)]
     if not _is_small(equation) or all(isinstance(box, Abstract | Wire) for box in distinct_boxes(*sides)):
-        return None
+        return
     vocabulary = Vocabulary()
     with suppress(NotApplicable):
         expansion, difference = _expanded(equation, vocabulary)
+        stated = [(fact.name, step) for fact in facts for step in fact.claim.equations if _is_small(step)]
         relations = [relation for name, step in stated for relation in _relations(name, step, vocabulary)]
-        return _reduced(expansion.cleared(difference), [x.type for x in expansion.inputs], relations, budget)
-    return None
+        yield from _reductions(expansion.cleared(difference), [x.type for x in expansion.inputs], relations, budget)
 
 
 def _is_small(equation: Equation) -> bool:
@@ -72,22 +86,20 @@ def _relations(name: str, equation: Equation, vocabulary: Vocabulary) -> Iterato
             yield _Relation(Pattern(Rule(name, dom, form, right), forward=True), rest)
 
 
-def _reduced(
+def _reductions(
     start: Combination, dom: Sequence[Type], relations: Sequence[_Relation], budget: int
-) -> tuple[str, ...] | None:
+) -> Iterator[tuple[Combination, _Names]]:
     tickets, seen = count(), set[Hashable]()
     room = room_for(start, [relation.pattern.rule for relation in relations])
-    queue: list[tuple[int, int, Combination, tuple[str, ...]]] = [(0, -1, start, ())]
+    queue: list[tuple[int, int, Combination, _Names]] = [(0, -1, start, ())]
     while queue:
         _, _, combination, uses = heappop(queue)
-        if not combination:
-            return tuple(dict.fromkeys(uses))
+        yield combination, tuple(dict.fromkeys(uses))
         for name, rewritten in islice(_rewritings(combination, dom, relations, room), max(0, 4 * budget - len(seen))):
             if (key := frozenset(rewritten.items())) not in seen:
                 seen.add(key)
                 size = sum(2 + len(form.factors) for form in rewritten)
                 heappush(queue, (size, next(tickets), rewritten, (*uses, name)))
-    return None
 
 
 def _rewritings(

@@ -8,7 +8,7 @@ from dataclasses import replace
 from giry.check.goals import Definedness
 from giry.check.methods import decide_goal
 from giry.check.verdicts import Outcome, Verdict
-from giry.core.boxes import Abstract, distinct_boxes
+from giry.core.boxes import Abstract, Defined, Primitive, distinct_boxes
 from giry.core.claims import Equation
 from giry.core.diagram import Op, Wire
 from giry.core.expr import ZERO, Expr, Symbol, fold, le, lift, rebuild, symbols_in, total
@@ -36,10 +36,11 @@ def may_be_undefined(equation: Equation, unproved: Container[Op]) -> bool:
 def if_well_defined(proof: Outcome, equation: Equation, unproved: Container[Op]) -> Outcome:
     """The proof, if its sides are defined. Otherwise what is known instead."""
     sides = (equation.left, equation.right)
-    if doubtful := [box.label for box in distinct_boxes(*sides) if box in unproved]:
+    every_box = distinct_boxes(*sides)
+    if doubtful := [box.label for box in every_box if box in unproved]:
         detail = f"This follows from the axioms if `{doubtful[0]}` has total 1, which is not proved."
         return replace(proof, verdict=Verdict.TESTED, detail=detail)
-    for side in sides:
+    for side in sides if any(map(_may_require, every_box)) else ():
         boxes = [box for box in distinct_boxes(side, opened=False) if not isinstance(box, Abstract | Wire)]
         if any(has_obligations(program_of(box)) for box in boxes) and has_obligations(program := lower(side)):
             defined = decide_goal(Definedness(_for_any_boxes(program) if program.abstract else program))
@@ -49,6 +50,10 @@ def if_well_defined(proof: Outcome, equation: Equation, unproved: Container[Op])
                 detail = "The sides are equal wherever they are defined, but it is not proved that they always are."
                 return Outcome(Verdict.UNKNOWN, proof.method, detail)
     return proof
+
+
+def _may_require(box: Op) -> bool:
+    return isinstance(box, Primitive) or (isinstance(box, Defined) and box.body.cod != box.cod)
 
 
 def _for_any_boxes(program: Program) -> Program:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from functools import cached_property
 from typing import NamedTuple
 
 from flint import fmpq
 
+from giry.check.models.statements import called_in
 from giry.check.models.tables import Row, Shape, Table, Values, World
 from giry.core import combinators as make
 from giry.core.boxes import Abstract, Frame
@@ -93,10 +93,6 @@ class Model:
     def having(self, signature: Signature, table: Table) -> Model:
         return Model(self.stage, {**self.tables, signature: table})
 
-    @cached_property
-    def _programs(self) -> dict[Signature, Program]:
-        return {box: self.stage.shapes[box].program(self.table(box)) for box in self.tables}
-
     def table(self, box: Signature) -> Table:
         return tuple(self._chosen(box, index) for index in range(len(self.tables[box])))
 
@@ -106,8 +102,9 @@ class Model:
         return row
 
     def specialised(self, program: Program) -> Program:
-        world = self.stage.world
-        return specialise(program, world.params, self._programs if program.abstract else {}, world.spaces)
+        world, shapes = self.stage.world, self.stage.shapes
+        boxes = {box: shapes[box].program(self.table(box)) for box in called_in(program) if box in shapes}
+        return specialise(program, world.params, boxes, world.spaces)
 
     def value(self, form: Form, inputs: Values, missed: list[Place] | None = None) -> Row | Gap:
         """With `missed`, outcomes that need a row which is not chosen are left out, and those rows are listed."""

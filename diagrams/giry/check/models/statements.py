@@ -61,5 +61,9 @@ class Statement:
 def _signatures(op: Op) -> list[Signature]:
     if isinstance(op, Abstract):
         return [op.signature]
-    programs = op.program.walk() if isinstance(op, Primitive) and op.abstract else ()
-    return [s.signature for program in programs for s in program.statements if isinstance(s, Call)]
+    return called_in(op.program) if isinstance(op, Primitive) else []
+
+
+def called_in(program: Program) -> list[Signature]:
+    programs = program.walk() if program.abstract else ()
+    return list(dict.fromkeys(s.signature for inner in programs for s in inner.statements if isinstance(s, Call)))

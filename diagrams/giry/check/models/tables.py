@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
@@ -110,6 +110,7 @@ class Shape:
         self.keys: list[Values] = list(product(*self.options))
         self.columns: list[Values] = list(product(*self.outputs))
         self._rows: dict[Values, int] = {}
+        self._programs: dict[Hashable, Program] = {}
 
     def key(self, inputs: Sequence[Value]) -> list[Expr]:
         return [le(x, cut) if cut else x for x, cut in zip(leaves(tuple(inputs)), self.thresholds, strict=True)]
@@ -126,6 +127,12 @@ class Shape:
         return self._rows[inputs]
 
     def program(self, table: Table) -> Program:
+        key = tuple(tuple(row.items()) for row in table)
+        if key not in self._programs:
+            self._programs[key] = self._program(table)
+        return self._programs[key]
+
+    def _program(self, table: Table) -> Program:
         inputs = fresh_inputs(self.dom)
         index: Expr = num(0)
         for key, options in zip(self.key(inputs), self.options):
