@@ -23,7 +23,7 @@ MOST_PER_FILE = 6
 
 # What the index shows beyond a file's first few pictures, by the file's path without its ending.
 PROOFS = {}
-PLOTS = {}
+PLOTS = {"paper/coin": ["at_first", "after_H", "after_HTTT"], "paper/mixture": ["posterior"]}
 
 INTRODUCTION = """# Gallery
 

@@ -7,9 +7,9 @@ import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
-from giry.render.typeset import formula
+from giry.render.typeset import GREEK, prose
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -20,6 +20,7 @@ ENDINGS = ("svg", "png", "pdf")
 _COLUMNS = 3
 _PANEL_INCHES = (2.5, 2.05)
 _MOST_TICKS = 14
+_MOST_STEMS = 150
 _LETTERS_ACROSS = 36
 _COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]  # Okabe and Ito's
 _DASHES = ["-", "--", "-.", ":"]
@@ -42,12 +43,13 @@ _SETTINGS: dict[Any, Any] = {
 
 @dataclass(frozen=True)
 class Curve:
-    """A density, or if `discrete` the probabilities of numbers."""
+    """`measure` says what `ys` are. The axis runs on to one of the `ends` of the wire's type if that is near."""
 
     name: str
     xs: Sequence[float]
     ys: Sequence[float]
-    discrete: bool = False
+    measure: Literal["density", "probability", "cumulative probability"]
+    ends: Sequence[float] = ()
 
 
 @dataclass(frozen=True)
@@ -86,12 +88,15 @@ class Panel:
 
 
 def _shown(text: str) -> str:
-    return formula(text).source
+    """Greek names become letters."""
+    return prose(GREEK.get(text, text)).source
 
 
 def _ticks(axis: Any, labels: Sequence[str]) -> None:
     step = math.ceil(len(labels) / _MOST_TICKS)
-    shown = [label if len(label) < 20 else label[:18] + "…" for label in map(_shown, labels[::step])]
+    shown = [
+        label if len(label) < 20 else label[:18] + "…" for label in (prose(label).source for label in labels[::step])
+    ]
     is_crowded = axis.axis_name == "x" and len(shown) * (max(map(len, shown)) + 1) > _LETTERS_ACROSS
     slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
     axis.set_ticks(range(0, len(labels), step), shown, **slant)
@@ -106,8 +111,12 @@ def _bars(axes: Axes, layers: Sequence[Bars]) -> None:
         bars = axes.bar(places, heights, width, color=_COLOURS[i % len(_COLOURS)], label=f" {_shown(layer.name)}")
         if len(labels) * len(layers) <= 6:
             axes.bar_label(bars, fmt="%.3g", fontsize=8, padding=1)
-    axes.margins(y=0.1)
+    axes.margins(x=0.4 if len(labels) < 3 else 0.05, y=0.1)
     _ticks(axes.xaxis, labels)
+
+
+def _has_stems(curve: Curve) -> bool:
+    return curve.measure == "probability" and len(curve.xs) <= _MOST_STEMS
 
 
 def _curves(axes: Axes, layers: Sequence[Curve]) -> None:
@@ -115,25 +124,28 @@ def _curves(axes: Axes, layers: Sequence[Curve]) -> None:
 
     for i, layer in enumerate(layers):
         colour, label = _COLOURS[i % len(_COLOURS)], f" {_shown(layer.name)}"
-        if layer.discrete:
+        if _has_stems(layer):
             shifted = [x + 0.5 * (i - (len(layers) - 1) / 2) / len(layers) for x in layer.xs]
             axes.vlines(shifted, 0, layer.ys, color=colour, linewidth=0.9)
             axes.plot(shifted, layer.ys, "o", color=colour, markersize=3 if len(shifted) < 50 else 1, label=label)
         else:
             axes.plot(layer.xs, layer.ys, _DASHES[i % len(_DASHES)], color=colour, linewidth=1.3, label=label)
             axes.fill_between(layer.xs, layer.ys, color=colour, alpha=0.12, linewidth=0)
-    if all(layer.discrete for layer in layers):
+    if all(map(_has_stems, layers)):
         axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
     else:
-        axes.margins(x=0)
-        axes.locator_params(axis="x", nbins=5)
+        low, high = min(layer.xs[0] for layer in layers), max(layer.xs[-1] for layer in layers)
+        reach = (high - low) / 2
+        near = [end for layer in layers for end in layer.ends if low - reach <= end <= high + reach]
+        axes.set_xlim(min([low, *near]), max([high, *near]))
+        axes.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
     axes.set_ylim(0, 1.06 * max(map(_ceiling, layers)) or 1)
 
 
 def _ceiling(curve: Curve) -> float:
     """The highest point, unless that is a pole at an end, which would flatten everything else."""
     top = max(curve.ys)
-    if curve.discrete or top not in (curve.ys[0], curve.ys[-1]):
+    if curve.measure != "density" or top not in (curve.ys[0], curve.ys[-1]):
         return top
     margin = (curve.xs[-1] - curve.xs[0]) / 100
     inner = [y for x, y in zip(curve.xs, curve.ys) if curve.xs[0] + margin <= x <= curve.xs[-1] - margin]
@@ -162,7 +174,7 @@ def _panel(axes: Axes, panel: Panel) -> None:
     else:
         curves = [layer for layer in panel.layers if isinstance(layer, Curve)]
         _curves(axes, curves)
-        measure = " or ".join(dict.fromkeys("probability" if curve.discrete else "density" for curve in curves))
+        measure = " or ".join(dict.fromkeys(curve.measure for curve in curves))
     axes.set(title=_shown(panel.title), xlabel=_shown(panel.x_name), ylabel=_shown(panel.y_name) or measure)
     if len(panel.layers) > 1:
         axes.legend(fontsize=9, loc="upper left", bbox_to_anchor=(1, 1))
