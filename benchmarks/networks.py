@@ -1,9 +1,9 @@
 """Bayesian networks and hidden Markov models: Giry beside pyAgrum, pgmpy and hmmlearn.
 
-    python benchmarks/networks.py FOLDER [--only NAME ...] [--tasks TASK ...] [--patience SECONDS]
+    python benchmarks/networks.py FOLDER [--all | --only NAME ...] [--tasks TASK ...] [--patience SECONDS]
 
 FOLDER holds `bnlearn/NAME.bif.gz` and `queries/NAME.json`, with queries and their answers. Needs pyagrum, pgmpy and
-hmmlearn. Every tool reads the same unpacked file.
+hmmlearn. Every tool reads the same unpacked file. Files above 1 MB take some minutes more, and need `--all`.
 
 load       read the file
 query      the mean of the folder's queries and of as many drawn here, each on a model that has answered nothing yet
@@ -40,7 +40,7 @@ MEMORY = 4 << 30
 
 
 def quick(job, setup=lambda: None):
-    return best(job, setup, repeats=3, seconds=0.1)
+    return best(job, setup, repeats=3, seconds=0.02)
 
 
 def sample(network, rng):
@@ -123,13 +123,16 @@ class Agrum:
 
 class Pgmpy:
     def __init__(self, path):
+        self.path, self.network = path, None
+
+    def load(self):
         from pgmpy.readwrite import BIFReader
 
-        self.load = lambda: BIFReader(str(path)).get_model()
-        self.network = self.load()
+        self.network = BIFReader(str(self.path)).get_model()
+        return self.network
 
     def fresh(self):
-        return self.network
+        return self.network or self.load()
 
     def query(self, network, target, given):
         from pgmpy.inference import VariableElimination
@@ -140,7 +143,8 @@ class Pgmpy:
         return [self.query(network, name, given) for name in network if name not in given]
 
     def reused(self, target, given):
-        return lambda given: self.query(self.network, target, given)
+        network = self.fresh()
+        return lambda given: self.query(network, target, given)
 
 
 def measure(tool, task, work):
@@ -207,7 +211,7 @@ def compare(files, tasks, patience):
             in_child(lambda p=path, e=engine: Agrum(p, e), tasks, work, patience)
             for engine in ("LazyPropagation", "VariableElimination", "ShaferShenoyInference")
         ]
-        pgmpy = in_child(lambda p=path: Pgmpy(p), tasks, work, patience / 4)
+        pgmpy = in_child(lambda p=path: Pgmpy(p), tasks, work, 1.5 * patience)
         for task in tasks:
             theirs = min((times[task] for times in engines if task in times), default=None)
             rows[task].append((path.stem, ours[task], theirs, pgmpy.get(task)))
@@ -219,7 +223,7 @@ def compare(files, tasks, patience):
         ]
         mean = [("geometric mean", "", "", "", f"{geometric_mean(ratios.values()):.2f}")] if ratios else []
         table([task, "Giry", "pyAgrum", "pgmpy", "Giry / pyAgrum"], lines + mean)
-    table(["network", "Giry's largest error", "Giry's peak memory"], extras)
+    table(["network", "Giry's largest error", "peak memory, with this script's"], extras)
 
 
 def source(files):
@@ -281,18 +285,20 @@ def hmm(steps=10_000):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--all", action="store_true")
     parser.add_argument("--only", nargs="+", metavar="NAME")
     parser.add_argument("--tasks", nargs="+", choices=TASKS, default=TASKS)
-    parser.add_argument("--patience", type=float, default=2.0, help="seconds that a peer gets for a task on a network")
+    parser.add_argument("--patience", type=float, help="seconds that a peer gets for a task on a network")
     options = parser.parse_args()
+    patience = options.patience or (10 if options.all else 1.5)
     warnings.simplefilter("ignore")
     logging.disable()
     with tempfile.TemporaryDirectory() as folder:
         files = []
         for packed in sorted(options.folder.glob("bnlearn/*.bif.gz"), key=lambda path: path.stat().st_size):
             path = Path(folder, packed.stem)
-            if not options.only or path.stem in options.only:
-                path.write_bytes(gzip.decompress(packed.read_bytes()))
+            size = path.write_bytes(gzip.decompress(packed.read_bytes()))
+            if path.stem in options.only if options.only else options.all or size < 1e6:
                 files.append((path, json.loads((options.folder / "queries" / f"{path.stem}.json").read_text())))
         if tasks := [task for task in TASKS[:4] if task in options.tasks]:
             import pgmpy.inference
@@ -300,7 +306,7 @@ def main():
             import pyagrum  # noqa: F401
 
             gc.freeze()  # Collecting before each run would otherwise walk all of pgmpy's imports.
-            compare(files, tasks, options.patience)
+            compare(files, tasks, patience)
         if "source" in options.tasks:
             source(files)
     if "hmm" in options.tasks:

@@ -35,9 +35,14 @@ def _word(text: str) -> str:
     if re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", text):
         return text
     text = re.sub(r"^-", "minus", re.sub(r"[<>]=?|[=+/]", lambda sign: _SPELT[sign[0]], text))
+    text = re.sub(r"[α-ωΑ-Ω]", lambda greek: unicodedata.name(greek[0], "").rpartition(" ")[2].lower(), text)
     letters = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
     word = re.sub(r"\W+", "_", letters).strip("_")
     return word if word[:1].isalpha() else "x" + word
+
+
+def _name(text: str) -> str:
+    return text if text.isidentifier() and not re.search("[¹²³⁰-⁹]", text) else _word(text)
 
 
 def _state(text: str) -> str:
@@ -45,11 +50,13 @@ def _state(text: str) -> str:
 
 
 def bif_text(net: BayesNet, title: str) -> str:
-    """Names that pyAgrum or pgmpy would refuse are spelt out, as `lt5` for `<5`."""
+    """Names that pyAgrum or pgmpy would refuse are spelt out, as `lt5` for `<5`, with the originals in a comment."""
     names = _distinct((variable.name for variable in net.variables), _word, _BIF_WORDS)
     states = [_distinct(variable.states, _state, _BIF_WORDS) for variable in net.variables]
     lines = [f"network {_distinct([title], _word, _BIF_WORDS)[0]} {{", "}"]
-    for name, own in zip(names, states):
+    for name, own, variable in zip(names, states, net.variables):
+        if (name, tuple(own)) != variable[:2]:
+            lines.append(f"// originally {variable.name} with states {', '.join(variable.states)}")
         lines += [f"variable {name} {{", f"  type discrete [ {len(own)} ] {{ {', '.join(own)} }};", "}"]
     for i, (_, _, parents) in enumerate(net.variables):
         tick()
@@ -64,10 +71,10 @@ def bif_text(net: BayesNet, title: str) -> str:
 
 def giry_text(net: BayesNet, title: str) -> str:
     """A type and a box for each variable, and a block that wires them. States are quoted, so they hide no name."""
-    wires = _distinct((variable.name for variable in net.variables), _word, _TAKEN_IN_SOURCE)
-    (title,) = _distinct([title], _word, _TAKEN_IN_SOURCE)
+    wires = _distinct((variable.name for variable in net.variables), _name, _TAKEN_IN_SOURCE)
+    (title,) = _distinct([title], _name, _TAKEN_IN_SOURCE)
     taken = {*_TAKEN_IN_SOURCE, *wires, title}
-    types, boxes = (_distinct((wire + end for wire in wires), _word, taken) for end in ("_states", "_table"))
+    types, boxes = (_distinct((wire + end for wire in wires), _name, taken) for end in ("_states", "_table"))
     states = [[f'"{state}"' for state in variable.states] for variable in net.variables]
     lines = [f"type {type} = {{{', '.join(own)}}}" for type, own in zip(types, states)]
     draws = []

@@ -87,10 +87,11 @@ class Tabulator:
             rows = listing(self.variables, trace.factors, trace.outputs, self.rounding)
             return {key: simplest(weight) for key, weight in rows.items()}
 
-        if (result := _measures.get(program, {}).get(args)) is None:
-            result = self.variables.shared((program, args), run)
-            if not (isinstance(result, Failure) or self.variables.estimated) and _is_settled(program, args, result):
-                _measures.setdefault(program, {})[args] = result
+        if (known := _measures.get(program, {}).get(args)) is not None:
+            return known
+        result = self.variables.shared((program, args), run)
+        if not isinstance(result, Failure) and not self.variables.estimated and _is_settled(program, args, result):
+            _measures.setdefault(program, {})[args] = result
         return result
 
     def _mass(self, program: Program, args: tuple[Expr, ...]) -> Number | Failure:
