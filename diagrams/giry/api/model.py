@@ -15,8 +15,8 @@ from giry.api.counterexamples import with_source
 from giry.api.diagrams import Diagram, Level, Spelling
 from giry.api.reports import Report
 from giry.api.results import Result
-from giry.check import abstract
 from giry.check.checker import Checker
+from giry.check.consistency import require_consistent
 from giry.core import diagram as core
 from giry.core.claims import Assertion, Equal
 from giry.core.errors import ErrorList, GiryError, Source, Span, nearest
@@ -43,7 +43,7 @@ class Model:
         if not self.module.usable:
             raise ErrorList(self.module.errors)
         if assumptions := [assertion for assertion in self.module.assertions.values() if assertion.assumed]:
-            abstract.require_consistent(assumptions)
+            require_consistent(assumptions)
         self._checkers: dict[tuple[str, float], Checker] = {}
         self._diagrams: dict[str, Diagram] = {}
         self._queries: WeakKeyDictionary[core.Diagram, dict[float, Query]] = WeakKeyDictionary()

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from giry.check.checker import Checker, decide_goal, has_obligations
+from giry.check.checker import Checker
 from giry.check.goals import Comparison, Definedness
+from giry.check.methods import decide_goal
+from giry.check.obligations import has_obligations
 from giry.check.verdicts import Outcome, Verdict
 from giry.core import combinators as make
 from giry.core.boxes import Defined

@@ -12,6 +12,7 @@ from giry.core.expr import Expr, Symbol, eq, fold, if_else, num, rebuild, subter
 from giry.core.program import Call, Draw, Pin, Plate, Program, Statement, Sum, is_channel
 from giry.core.ranges import is_discrete, type_of
 from giry.core.tables import TableLaw
+from giry.core.types import Space, Type
 from giry.core.values import leaves, map_leaves
 
 
@@ -75,9 +76,14 @@ def has_pins(statements: Sequence[Statement]) -> bool:
     )
 
 
+def _is_real(type: Type) -> bool:
+    """Abstract types only ever get finite models, so their wires have atoms."""
+    return not is_discrete(type) and not isinstance(type, Space)
+
+
 def _draws_reals(statement: Statement) -> bool:
     if isinstance(statement, Sum):
-        real = not all(is_discrete(symbol.type) for symbol in statement.symbols)
+        real = any(_is_real(symbol.type) for symbol in statement.symbols)
         return real and any(any(_dense_outputs(arm, set())) for arm in statement.arms)
     return isinstance(statement, Draw | Call)
 
@@ -86,7 +92,7 @@ def _dense_outputs(program: Program, dense: set[Symbol]) -> tuple[bool, ...]:
     """For each output, whether it might have a density, given the inputs that might."""
     for statement in program.statements:
         if _draws_reals(statement) or not dense.isdisjoint(symbols_in(*statement.args)):
-            dense.update(symbol for symbol in statement.symbols if not is_discrete(symbol.type))
+            dense.update(symbol for symbol in statement.symbols if _is_real(symbol.type))
     return tuple(not dense.isdisjoint(symbols_in(output)) for output in leaves(program.outputs))
 
 
@@ -94,9 +100,7 @@ class _PinResolver(Rewriter):
     def __init__(self, program: Program, sealed: bool) -> None:
         super().__init__()
         self.seen_at = _direct_pins(program)
-        self.dense = (
-            set() if sealed else {x for x in (*program.input_symbols, *program.free) if not is_discrete(x.type)}
-        )
+        self.dense = set() if sealed else {x for x in (*program.input_symbols, *program.free) if _is_real(x.type)}
 
     def copy(self, statement: Statement) -> Sequence[Expr]:
         args = tuple(map(self.translate, statement.args))
@@ -111,11 +115,11 @@ class _PinResolver(Rewriter):
             return ()
         results = self.add(statement, args)
         if _draws_reals(statement) or any(map(self._is_dense, args)):
-            self.dense.update(x for x in results if isinstance(x, Symbol) and not is_discrete(x.type))
+            self.dense.update(x for x in results if isinstance(x, Symbol) and _is_real(x.type))
         return results
 
     def _is_dense(self, expr: Expr) -> bool:
-        return not is_discrete(type_of(expr)) and not self.dense.isdisjoint(symbols_in(expr))
+        return _is_real(type_of(expr)) and not self.dense.isdisjoint(symbols_in(expr))
 
     def _pin_arms(self, statement: Sum, args: tuple[Expr, ...], at: Sequence[Expr]) -> Sequence[Expr]:
         sealed = not any(map(self._is_dense, args))
@@ -131,7 +135,7 @@ class _PinResolver(Rewriter):
         symbols = () if at else statement.symbols
         pinned_sum = Sum((), symbols, tuple(arms), statement.chosen, total=False)
         results = self.add(pinned_sum, (*args[:count], *at, *args[count:]))
-        self.dense.update(x for x in results if isinstance(x, Symbol) and not is_discrete(x.type))
+        self.dense.update(x for x in results if isinstance(x, Symbol) and _is_real(x.type))
         return at or results
 
 

@@ -13,8 +13,9 @@ from giry.core.errors import Mismatch
 from giry.core.expr import le
 from giry.core.membership import coordinates
 from giry.core.program import Kind, Signature
-from giry.core.types import Space, Type, item_types, show_wires
+from giry.core.types import Type, show_wires
 from giry.core.values import Value
+from giry.structure.vocabulary import is_abstract
 from giry.syntax.blocks import compile_block
 from giry.syntax.builtins import draw_flat
 from giry.syntax.canvas import Canvas
@@ -124,7 +125,7 @@ def _body(context: Context, node: Syntax, sort: str, signature: Signature, argum
 
 def _density(context: Context, node: Syntax, signature: Signature) -> Diagram:
     word, pattern, written = node.children
-    if not signature.cod or signature.kind != Kind.CHANNEL or any(map(_is_abstract, signature.cod)):
+    if not signature.cod or signature.kind != Kind.CHANNEL or any(map(is_abstract, signature.cod)):
         raise context.error(word, "Only a box or state with outputs of concrete types can have a density.")
     builder = Builder()
     outputs = tuple(draw_flat(builder, type) for type in signature.cod)
@@ -137,10 +138,6 @@ def _density(context: Context, node: Syntax, signature: Signature) -> Diagram:
     builder.weigh(density)
     state = make.single(primitive(word.text, (), signature.cod, Kind.WEIGHTED, builder.finish(outputs=outputs)))
     return make.normalize(state, "proportional", context.span(node)) if word.text == "proportional" else state
-
-
-def _is_abstract(type: Type) -> bool:
-    return isinstance(type, Space) or any(map(_is_abstract, item_types(type) or ()))
 
 
 def _fitted(context: Context, name: Syntax, node: Syntax, signature: Signature, body: Diagram) -> Diagram:
