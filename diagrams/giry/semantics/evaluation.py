@@ -14,7 +14,7 @@ from giry.semantics.query import DEFAULT_TOLERANCE, Answer, Query
 from giry.structure.lowering import lower
 
 # Each engine, with its share of the time that is left. They are imported on use, since some need numpy.
-_ENGINES = {"auto": {"finite": 0.9, "symbolic": 0.3, "grid": 1.0}, "grid": {"grid": 1.0}}
+_ENGINES = {"auto": {"finite": 0.9, "symbolic": 0.3, "grid": 1.0}, "grid": {"finite": 0.5, "grid": 1.0}}
 
 
 def compile_query(diagram: Diagram, tolerance: float = DEFAULT_TOLERANCE) -> Query:

@@ -45,6 +45,8 @@ class Distribution:
             self._add(replace(branch, outputs=(branch.outputs[output],) * 2, dense=()))
         masses = [*(log for log, _ in self.profiles), *summed(self.rest, measure.scope).log]
         self.log_mass = float(np.logaddexp.reduce(masses))
+        # A second route to the same mass shows if any was lost.
+        measure.require_accurate(abs(self.log_mass - measure.log_mass) / max(1, abs(self.log_mass)))
 
     def _add(self, branch: Integrand) -> None:
         try:
@@ -129,7 +131,7 @@ def joint_density(measure: Measure, outputs: list[int], columns: list[Array]) ->
     if not all(all(part.dense) for part in parts):
         raise Declined("These outputs have no joint density: one is discrete, or a function of the other.")
     masses = summed(parts, points(dict(zip(symbols, columns)), measure.tolerance))
-    density = np.exp(masses.log - summed(measure.branches, measure.scope).log)
+    density = np.exp(masses.log - measure.log_mass)
     measure.require_accurate(float(np.max(np.nan_to_num(density * masses.error)) / max(density.max(), 1e-300)))
     return density
 

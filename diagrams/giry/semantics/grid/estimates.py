@@ -89,7 +89,11 @@ class Estimate(NamedTuple):
         roots = np.exp(relative / 2)
         spreads = np.where(roots > 0, roots * np.hypot(offsets - np.repeat(shift, sizes, axis=1), self.sd), 0)
         unit = np.maximum(np.maximum.reduceat(spreads, starts, axis=1), 1e-300)
-        squares = np.add.reduceat((spreads / np.repeat(unit, sizes, axis=1)) ** 2, starts, axis=1)
+        parts = (spreads / np.repeat(unit, sizes, axis=1)) ** 2
+        squares = np.add.reduceat(parts, starts, axis=1)
+        # A light entry far out may carry much of a variance, and then so does its error.
+        slips = np.add.reduceat(np.where(parts > 0, parts * self.error, 0), starts, axis=1) / squares
+        error = np.fmin(np.fmax(error, np.fmax.reduce(slips) / 2), HOPELESS)
         return Estimate(log, error, base, shift, unit * np.sqrt(squares / total))
 
     def total(self) -> Estimate:

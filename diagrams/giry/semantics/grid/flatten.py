@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from itertools import product as combinations
 from typing import NamedTuple
 
-from giry.core.builder import mass
 from giry.core.errors import Declined, GiryError
 from giry.core.expr import (
     ONE,

@@ -49,6 +49,10 @@ def landmarks_of(exprs: Iterable[Expr]) -> list[Landmark]:
 
 
 def _marks(node: Expr) -> Iterator[Landmark]:
+    if node.op == "div":
+        yield from (
+            Landmark(x.args[0] / node.args[1], Kind.PEAK) for x in (node.args[0], *node.args[0].args) if x.op == "abs"
+        )
     match node.op, node.args:
         case "lt" | "le" | "eq" | "min" | "max", (left, right):
             yield Landmark(left - right, Kind.KINK)
@@ -62,7 +66,9 @@ def _marks(node: Expr) -> Iterator[Landmark]:
             yield Landmark(base, Kind.PEAK)
         case "mul", (left, right) if left is right:
             yield Landmark(left, Kind.PEAK)
-        case ("abs" | "sqrt" | "log" | "logabs" | "pow", (inner, *_)) | ("div", (_, inner)) if _may_vanish(inner):
+        case ("abs" | "sqrt" | "log" | "logabs" | "log1p" | "pow", (inner, *_)) | ("div", (_, inner)) if _may_vanish(
+            inner
+        ):
             if inner.op not in ("lt", "le", "eq", "not", "and", "or"):
                 yield Landmark(inner, Kind.KINK)
         case "sigmoid" | "logsigmoid" | "exp", (inner,):
@@ -81,7 +87,7 @@ def _may_vanish(expr: Expr) -> bool:
 
 def _is_unmarked(part: Expr) -> bool:
     ops = {node.op for node in subterms(part, skip=lambda node: not free(node))}
-    return "logabs" in ops and ops.isdisjoint(["pow", "abs", "logsigmoid", "logsum"])
+    return not ops.isdisjoint(["logabs", "log1p"]) and ops.isdisjoint(["pow", "abs", "logsigmoid", "logsum"])
 
 
 class Place(NamedTuple):
@@ -124,12 +130,11 @@ class Survey:
 
     places: tuple[Place, ...]
     unsolved: tuple[Landmark, ...]
-    solved_kinks: tuple[Landmark, ...]
     others: tuple[Landmark, ...]
 
     @staticmethod
     def of(x: Symbol, marks: Iterable[Landmark]) -> Survey:
-        places, unsolved, kinks, others = [], [], [], []
+        places, unsolved, others = [], [], []
         for mark in marks:
             if x not in free(mark.expr):
                 others.append(mark)
@@ -142,8 +147,7 @@ class Survey:
                 places += [
                     place._replace(beside=None, kind=Kind.PEAK) if mark.kind == Kind.CREST else place for place in found
                 ]
-                kinks += [mark] if mark.kind == Kind.KINK else []
-        return Survey(tuple(dict.fromkeys(places)), tuple(unsolved), tuple(kinks), tuple(others))
+        return Survey(tuple(dict.fromkeys(places)), tuple(unsolved), tuple(others))
 
     def seen_from_outside(self, bounds: Iterable[Expr | None]) -> list[Landmark]:
         """The landmarks that remain when the wire is integrated out between these bounds."""
@@ -173,7 +177,7 @@ def cuts_at(place: Place, scope: Scope, most: int) -> Cuts:
     inner, share = scope, 2 + int((_MOST_ROWS * 256 / max(256, scope.size)) ** (1 / max(1, len(loose))))
     for symbol in loose[:8]:
         values = listed(symbol.type)
-        keep_all = place.kind == Kind.KINK and len(loose) == 1 and len(values) * scope.size < 1 << 22
+        keep_all = place.kind == Kind.KINK and len(loose) == 1 and len(values) * scope.size < 1 << 24
         inner = inner.along_new_axis(symbol, values if keep_all else values[:: 1 + len(values) // share])
     if len(loose) > 8:
         return Cuts(*np.zeros((3, 0, scope.size)), sharp=False)

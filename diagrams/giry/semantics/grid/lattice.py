@@ -151,6 +151,8 @@ class Lattice(Rule):
             (np.clip(np.round(seeds / spacing), -span // 4, span // 4).astype(np.intp) + span // 2) @ strides
         )
         seen, levels, rim = fresh, [], 0.0
+        if not len(fresh):
+            raise _Unfit
         faint = scope.tolerance * (spacing / 2) ** size / 30
         while len(fresh):
             tick()

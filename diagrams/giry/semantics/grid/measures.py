@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -55,6 +56,12 @@ class Measure:
                 yield
         except OutOfTime:
             raise self.refusal("Time ran out while integrating over {}. `--timeout` gives more.") from None
+
+    @cached_property
+    def log_mass(self) -> float:
+        total = summed(self.branches, self.scope)
+        self.require_accurate(float(total.error[0]) / max(1, abs(float(total.log[0]))))
+        return float(total.log[0])
 
     def refusal(self, message: str, branches: Sequence[Integrand] | None = None) -> Declined:
         widest = max(branches or self.branches, key=lambda branch: len(branch.wires), default=Integrand())

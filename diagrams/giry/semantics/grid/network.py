@@ -20,10 +20,11 @@ from giry.semantics.grid import progress
 from giry.semantics.grid.bodies import Body, Rule, Sample, batches
 from giry.semantics.grid.estimates import HOPELESS, Array, Estimate, Index, chosen, joined
 from giry.semantics.grid.integrands import Wire
-from giry.semantics.grid.landmarks import Cuts, Landmark, cuts_at
-from giry.semantics.grid.line import Line, bound_at, placed
+from giry.semantics.grid.landmarks import Cuts, Landmark, Survey, cuts_at
+from giry.semantics.grid.line import Line
 from giry.semantics.grid.operations import listed
 from giry.semantics.grid.panels import SIZE, WEIGHTS, Panels, examine, first_panels, refined, shortfalls
+from giry.semantics.grid.placing import bound_at, placed
 from giry.semantics.grid.profiles import Profile
 from giry.semantics.grid.scopes import Scope
 from giry.semantics.grid.terms import free, log_terms
@@ -41,13 +42,14 @@ class _Scout(Line):
     def __init__(self, wire: Wire, body: Body, particles: Mapping[Expr, Array]) -> None:
         super().__init__(wire, body, smooth=wire.is_real)
         self.particles = particles
+        self.places, self.survey = self.survey.places, Survey((), (), ())
 
     def start(self, scope: Scope) -> Panels:
         few = Scope(
             {x: values[1::3] for x, values in self.particles.items()}, scope, np.zeros(_PARTICLES // 3, np.intp)
         )
         cuts = []
-        for place in self.survey.places:
+        for place in self.places:
             moving = not self.particles.keys().isdisjoint(free(place.value))
             cut = cuts_at(place, few if moving else scope, 12)
             cuts.append(Cuts(*(field.reshape(-1, 1) for field in cut[:3]), sharp=cut.sharp and not moving))
@@ -60,9 +62,6 @@ class _Scout(Line):
         both = Scope({x: values[:, None] for x, values in self.particles.items()}, inner)
         logs = np.nan_to_num(self.body.own(both).log, nan=-np.inf, neginf=-np.inf).reshape(-1, inner.size)
         return Estimate.of(np.logaddexp.reduce(logs) + slopes.ravel())
-
-    def _watched(self, scope: Scope) -> list[tuple[Expr, bool, bool]]:
-        return []
 
 
 class _Grid:

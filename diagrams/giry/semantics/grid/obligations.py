@@ -59,13 +59,20 @@ def breaches(obligation: Obligation, scope: Scope) -> Mask:
     suspects = np.flatnonzero(((probes.full(failure) == 1) & ~np.isnan(valid)).reshape(-1, repeats).any(axis=1))
     result = np.zeros(scope.size, bool)
     if len(suspects) and (parts := obligation.reached()):
-        rough = Scope({}, scope, suspects[:32], tolerance=1e-3)
+        rough = Scope({}, scope, suspects, tolerance=1e-3)
         failing = [Integral(part.weighed(_failure(part.outputs[0], obligation.cause)), ()) for part in parts]
         mass: Array = added([integral.integrate(rough) for integral in failing]).log
         # A mass may underflow far out, so it must be 0 with some probability that counts.
         least = added([Integral(part, ()).integrate(rough) for part in parts]).log - 25 if obligation.cause else -np.inf
-        result[suspects[:32]] = mass > least
+        result[suspects] = mass > least
     return result
+
+
+def divisors(obligation: Obligation, scope: Scope) -> Array:
+    """The logarithm of a mass that is divided by. If it depends on wires, only -∞ for a breach and 0 for none."""
+    if free(obligation.condition).isdisjoint(wire.symbol for wire in obligation.wires):
+        return scope.full(logarithm(obligation.condition))
+    return np.where(breaches(obligation, scope), -np.inf, 0)
 
 
 def require_met(obligations: Sequence[Obligation], scope: Scope) -> None:
@@ -73,9 +80,5 @@ def require_met(obligations: Sequence[Obligation], scope: Scope) -> None:
     for obligation in obligations:
         if breaches(obligation, scope)[0]:
             raise (ZeroMass if obligation.cause else Undefined)(*obligation.fault)
-        if (
-            obligation.cause
-            and not free(obligation.condition)
-            and scope.value(logarithm(obligation.condition)) == np.inf
-        ):
+        if obligation.cause and not free(obligation.condition) and divisors(obligation, scope)[0] == np.inf:
             raise GiryError("This cannot be normalised: its total mass is infinite.", obligation.fault.span)

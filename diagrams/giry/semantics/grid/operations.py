@@ -72,6 +72,10 @@ def _log_sigmoid(x: Array) -> Array:
     return result
 
 
+def _log_near_one(whole: Array, part: Array) -> Array:
+    return np.log1p(part) if np.min(part) > -0.5 else np.where(part > -0.5, np.log1p(part), np.log(np.abs(whole)))
+
+
 def _log_add(a: Array, b: Array) -> Array:
     # `np.logaddexp` is several times slower, as it has no vectorised kernel.
     result: Array = np.maximum(a, b) + np.log1p(np.exp(np.fmin(-np.abs(a - b), 0)))
@@ -131,8 +135,10 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "or": lambda a, b: np.where(a == 1, 1.0, b),
     "if": lambda condition, a, b: np.where(condition != 0, a, b),
     "times": _times,
+    "finite": lambda x: np.where(np.isinf(x), np.nan, x),
     "vanishes": _flag(np.isneginf),
     "logabs": lambda x: np.log(np.abs(x)),
+    "log1p": _log_near_one,
     "lgam": _lgamma,
     "logbeta": _lbeta,
     "logchoose": _log_choose,

@@ -28,6 +28,8 @@ _checks = np.zeros((SIZE, 10))
 _checks[1:-1, :8] = TO_LEGENDRE[:, -8:]
 _checks[1:-1, 8:] = -TO_LEGENDRE @ legendre.legvander(2 * NODES[[0, -1]] - 1, ORDER - 1).T
 _checks[0, 8] = _checks[-1, 9] = 1
+_EDGE_SLOPES = np.pad(2 * legendre.legval([-1, 1], legendre.legder(TO_LEGENDRE.T)).T, ((0, 0), (1, 1)))
+_SMOOTH_WIDTH = 80  # integers; a shorter stretch is not summed as an integral
 _LAST_DEPTH = 7
 _WINDOW = 30  # how far, in logarithms, a panel's mass is followed down from its peak
 _REACH = 5  # widths of a peak that its first panel covers
@@ -81,20 +83,35 @@ class Panels(NamedTuple):
         """The offsets of the nodes, and the logarithms of what turns a density there into one against `WEIGHTS`."""
         offsets, slopes = self.offsets(NODES)
         if (last := self.is_last).any():
-            offsets[last] = slopes[last] = self.take(last).offsets(10.0 ** -np.arange(SIZE))[0]
+            offsets[last] = slopes[last] = self.take(last).offsets(10 ** (-np.arange(SIZE) / 2))[0]
         if (exact := self.is_exact).any():
             offsets[exact] = self.near[exact, None] + 0.5 + np.arange(SIZE)
             slopes[exact] = (offsets[exact] < self.far[exact, None]) / WEIGHTS
             offsets[exact] = np.minimum(offsets[exact], self.far[exact, None] - 0.5)
         return offsets if between_integers else np.floor(offsets) + 0.5, np.log(slopes)
 
-    def split(self, first: Array, second: Array, zoomed: Mask) -> Panels:
+    def log_weights(self) -> Array:
+        """A long sum is its integral less a 24th of the change in slope, by Euler and Maclaurin."""
+        if not self.whole.any():
+            return np.log(WEIGHTS)
+        slopes = self.offsets(NODES)[1]
+        change = (_EDGE_SLOPES[1] / slopes[:, -1:] - _EDGE_SLOPES[0] / slopes[:, :1]) / slopes
+        long = self.whole & ~self.is_exact & ~self.is_last & (slopes.min(axis=1) >= _SMOOTH_WIDTH)
+        return np.log(WEIGHTS - np.where(long[:, None], change / 24, 0))
+
+    def fractions(self, values: Array) -> Array:
+        """Where these values, one in the last axis for each panel, lie in it."""
+        offsets = np.clip(self.sign * ((values - self.anchor) - self.low), self.near, self.far)
+        between = np.log1p((offsets - self.near) / self.near) / np.log1p((self.far - self.near) / self.near)
+        return np.where(self.near == 0, offsets / self.far, np.where(self.far == np.inf, self.near / offsets, between))
+
+    def split(self, first: Array, second: Array, zoomed: Mask, hurry: Array) -> Panels:
         """Cut each panel at two fractions, which may be the same. `zoomed` end panels go one level deeper."""
         cuts = np.sort(self.offsets(np.stack([first, second], axis=1))[0], axis=1)
         near, far = self.near[:, None], self.far[:, None]
         cuts = np.where(self.whole[:, None], np.clip(np.round(cuts), near + 1, far - 1), np.clip(cuts, near, far))
         edges = np.concatenate([near, cuts, far], axis=1)
-        parts = self._replace(depth=self.depth + zoomed).take(np.repeat(np.arange(len(first)), 3))
+        parts = self._replace(depth=self.depth + zoomed * hurry).take(np.repeat(np.arange(len(first)), 3))
         parts = parts._replace(near=edges[:, :3].ravel(), far=edges[:, 1:].ravel())
         return parts._replace(depth=parts.depth * (parts.is_end & ~parts.is_exact)).take(parts.near < parts.far)
 
@@ -181,7 +198,7 @@ def examine(panels: Panels, nodes: Estimate) -> tuple[Estimate, Findings]:
     raw = nodes.log.reshape(count, SIZE)
     unknown = ~(raw < np.inf)
     logs = np.where(unknown, -np.inf, raw)
-    sums = nodes._replace(log=(logs + np.log(WEIGHTS)).ravel()).pooled(np.arange(count) * SIZE)
+    sums = nodes._replace(log=(logs + panels.log_weights()).ravel()).pooled(np.arange(count) * SIZE)
     top = logs.max(axis=1)
     alive = np.isfinite(sums.log)
     density = np.exp(logs - np.where(alive, sums.log, np.inf)[:, None])
@@ -227,11 +244,11 @@ def examine(panels: Panels, nodes: Estimate) -> tuple[Estimate, Findings]:
         slips, hidden, restless, stuck, broken, np.where(start <= _EDGE, 0, start), np.where(stop >= 1 - _EDGE, 1, stop)
     )
     if panels.whole.any():
-        # A sum differs from the integral by about the squared slope of the logarithm.
-        gaps = np.diff(panels.offsets(NODES)[0], axis=1)
-        slopes = np.nan_to_num((steps - np.diff(panels.nodes()[1], axis=1)) / gaps, posinf=1, neginf=1)
-        rough = (density[:, 1:] * WEIGHTS[1:] * slopes**2).sum(axis=1) + 1 / (panels.far - panels.near) ** 2
-        slips[0] += np.fmin(rough, 1)
+        # What Euler and Maclaurin leave out grows as the fourth power of the logarithm's slope.
+        offsets, slopes = panels.offsets(NODES)
+        pace = np.nan_to_num((steps - np.diff(np.log(slopes), axis=1)) / np.diff(offsets, axis=1), nan=1)[:, 1:-1]
+        rough = (density[:, 1:-2] * WEIGHTS[1:-2] * np.minimum(np.abs(pace), 1) ** 4).sum(axis=1) / 100
+        slips[0] += panels.whole * np.where(slopes.min(axis=1) < _SMOOTH_WIDTH, 1, rough)
     settled = panels.is_exact | panels.is_last
     slips[..., settled], hidden[settled], restless[settled], stuck[settled] = 0, -np.inf, False, True
     slips[0][:, panels.is_exact & broken] = 1
@@ -242,8 +259,8 @@ def examine(panels: Panels, nodes: Estimate) -> tuple[Estimate, Findings]:
 
 
 def _power_laws(nodes: Estimate) -> tuple[Estimate, Array]:
-    """The rest of each tail and its error, from nodes a decade apart."""
-    first, middle, last = (nodes.take(slice(i, None, SIZE)) for i in (0, 5, 10))
+    """The rest of each tail and its error, from nodes half a decade apart."""
+    first, middle, last = (nodes.take(slice(i, None, SIZE)) for i in (0, 10, 20))
 
     def rates(moment: int) -> tuple[Array, Array]:
         def logs(node: Estimate) -> Array:
@@ -269,6 +286,8 @@ def _power_laws(nodes: Estimate) -> tuple[Estimate, Array]:
     sd = size * np.sqrt(np.maximum(rate / rate2 - np.nan_to_num(mean / size) ** 2, 0))
     steady = (np.abs(rate1 - rate) < 1e-12) & (np.abs(rate2 - rate) < 1e-12)
     moments = (np.where(steady, old, new) for old, new in zip(first[2:], (mean, 0, sd)))
+    unknown = ~(middle.log < np.inf) | ~(first.log < np.inf)
+    rate, doubt = np.where(unknown, 1, rate), np.where(unknown, HOPELESS, doubt)
     slip = doubt + (doubt1 + doubt2).max(axis=0, initial=0)
     return Estimate(first.log - np.log(rate), first.error, *moments), np.fmin(slip, HOPELESS)
 
@@ -297,7 +316,7 @@ def shortfalls(panels: Panels, sums: Estimate, found: Findings) -> tuple[Estimat
     return totals, errors, found.restless & (whole.log < np.inf) & ((relative > -1490) | outwards)
 
 
-def refined(panels: Panels, found: Findings, at: Array | None = None) -> Panels:
+def refined(panels: Panels, found: Findings, at: Array | None = None, outer: bool = False) -> Panels:
     """Split each panel around its mass, towards its end, or in half. Where `at` is a number, split there."""
     narrow = (found.stop - found.start < 0.6) & ~found.restless
     zoomed = panels.is_end & ~(narrow & (found.start > 0))
@@ -307,4 +326,5 @@ def refined(panels: Panels, found: Findings, at: Array | None = None) -> Panels:
     second = np.where(narrow & (found.stop < 1), found.stop, first)
     if at is not None:
         first, second, zoomed = np.where(at > 0, at, first), np.where(at > 0, at, second), zoomed & ~(at > 0)
-    return panels.split(first, second, zoomed)
+    # An outer wire's tails end sooner, so that the wires inside can follow it all the way.
+    return panels.split(first, second, zoomed, 1 + outer * (panels.depth == _LAST_DEPTH - 2))

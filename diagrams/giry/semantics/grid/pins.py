@@ -2,12 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from giry.core.errors import Declined
-from giry.core.expr import ONE, ZERO, Expr, Symbol, absolute, all_of, eq, floor, substitute, subterms
+from giry.core.expr import (
+    ONE,
+    ZERO,
+    Expr,
+    Symbol,
+    absolute,
+    all_of,
+    eq,
+    floor,
+    fold,
+    if_else,
+    negate,
+    rebuild,
+    substitute,
+    subterms,
+)
 from giry.core.membership import member
+from giry.core.ranges import evident, is_discrete
 from giry.core.types import REAL, Finite
 from giry.semantics.grid.integrands import Integrand, Wire
 from giry.semantics.grid.roots import derivative, pieces, solve
@@ -33,7 +49,7 @@ def pinned(integrand: Integrand, at: Expr, same: Callable[[Expr, Expr], Expr] = 
     """
     value, rest = integrand.outputs[0], replace(integrand, outputs=integrand.outputs[1:])
     reals = {wire.symbol for wire in moving_wires(integrand, value)}
-    if (parts := pieces(value, lambda node: not reals.isdisjoint(free(node)))) is None:
+    if (parts := pieces(_with_atoms(value, reals), lambda node: not reals.isdisjoint(free(node)))) is None:
         raise Unsolved("An observed value is put together from too many pieces.")
     results = []
     for condition, part in parts:
@@ -41,6 +57,29 @@ def pinned(integrand: Integrand, at: Expr, same: Callable[[Expr, Expr], Expr] = 
         piece = replace(piece, dense=(*piece.dense, bool(wires)))
         results += _by_density(piece, wires, part, at) if wires else [_by_probability(piece, part, at, same)]
     return results
+
+
+def _with_atoms(value: Expr, reals: set[Symbol]) -> Expr:
+    """The same value, with a choice spelled out wherever a discrete factor or power of 0 stops it from moving."""
+
+    def visit(node: Expr, args: Sequence[Expr]) -> Expr:
+        whole = rebuild(node, args)
+        for still, moved in {"mul": (args, args[::-1]), "div": (args,), "pow": (args[::-1],)}.get(node.op, ()):
+            stepwise = reals.isdisjoint(subterms(still, skip=lambda part: part.op in _FLAT))
+            if (
+                stepwise
+                and _has_atoms(still)
+                and not reals.isdisjoint(free(moved))
+                and not evident(negate(eq(still, 0)))
+            ):
+                return if_else(eq(still, 0), ONE if node.op == "pow" else ZERO, whole)
+        return whole
+
+    return fold(value, visit)
+
+
+def _has_atoms(value: Expr) -> bool:
+    return any(part.op in _FLAT or (isinstance(part, Symbol) and is_discrete(part.type)) for part in subterms(value))
 
 
 def _by_probability(integrand: Integrand, value: Expr, at: Expr, same: Callable[[Expr, Expr], Expr]) -> Integrand:

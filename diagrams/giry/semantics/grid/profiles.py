@@ -22,7 +22,7 @@ def _shares(panels: Panels, logs: Array, fractions: Array) -> Array:
         masses = np.exp(logs + np.log(WEIGHTS) - np.max(logs + np.log(WEIGHTS), axis=1, keepdims=True))
         counted = (masses * (panels.nodes()[0] < offsets)).sum(axis=1) / masses.sum(axis=1)
         shares = np.where(panels.is_exact, counted, shares)
-    power = (logs[:, 0] - logs[:, 5]) / (5 * np.log(10))
+    power = (logs[:, 0] - logs[:, 10]) / (5 * np.log(10))
     return np.clip(np.nan_to_num(np.where(panels.is_last, fractions**power, shares)), 0, 1)
 
 
@@ -63,17 +63,21 @@ class Profile:
         order, edges, _ = self._sorted
         rank = np.maximum(np.searchsorted(edges, x, side="right") - 1, 0)
         p = self.panels.take(order[rank])
-        offsets = np.clip(p.sign * ((x - p.anchor) - p.low), p.near, p.far)
-        between = np.log1p((offsets - p.near) / p.near) / np.log1p((p.far - p.near) / p.near)
-        return rank, p, np.where(p.near == 0, offsets / p.far, np.where(p.far == np.inf, p.near / offsets, between))
+        return rank, p, p.fractions(x)
 
     def below(self, x: Array) -> Array:
         """The share of the mass that lies at or below x."""
-        order, _, before = self._sorted
-        rank, p, fractions = self._locate(np.floor(x) + 0.5 if self.panels.whole.any() else x)
-        shares = _shares(p, self.logs[order[rank]], fractions)
-        forwards = (p.sign > 0) == (p.far < np.inf)
-        return before[rank] + np.where(forwards, shares, 1 - shares) * np.diff(before)[rank]
+        order, edges, before = self._sorted
+        whole = self.panels.whole.any()
+        rank, p, fractions = self._locate(x := np.floor(x) + 0.5 if whole else x)
+        logs = self.logs[order[rank]]
+        shares = _shares(p, logs, fractions)
+        inside = np.where((p.sign > 0) == (p.far < np.inf), shares, 1 - shares)
+        if not whole:
+            return before[rank] + inside * np.diff(before)[rank]
+        slopes = [self.density(end + 0.5) - self.density(end - 0.5) for end in (x, np.nan_to_num(edges[rank]))]
+        integral = inside * (np.exp(logs - self.log_mass) @ WEIGHTS)
+        return before[rank] + integral - np.where(p.is_exact, 0, slopes[0] - slopes[1]) / 24
 
     def density(self, x: Array) -> Array:
         rank, p, fractions = self._locate(x)

@@ -191,7 +191,7 @@ def derivative(expr: Expr, x: Symbol) -> Expr | None:
 def _slope(node: Expr, slopes: Sequence[Expr]) -> Expr | None:
     (a, da), (b, db) = (node.args[0], slopes[0]), (node.args[-1], slopes[-1])
     match node.op:
-        case "add" | "logproduct":
+        case "add" | "logproduct" | "finite":
             return total(slopes)
         case "sub":
             return da - db
@@ -203,7 +203,7 @@ def _slope(node: Expr, slopes: Sequence[Expr]) -> Expr | None:
             return da * b * a ** (b - 1) + db * node * log(a)
         case "exp":
             return da * node
-        case "log" | "logabs":
+        case "log" | "logabs" | "log1p":
             return da / a
         case "sqrt":
             return da / (2 * node)

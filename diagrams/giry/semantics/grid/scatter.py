@@ -11,8 +11,8 @@ from giry.core.limits import tick
 from giry.semantics.grid.estimates import Array
 from giry.semantics.grid.integrands import Wire
 from giry.semantics.grid.landmarks import Landmark, Survey, cuts_at, landmarks_of
-from giry.semantics.grid.line import bound_at
 from giry.semantics.grid.operations import listed
+from giry.semantics.grid.placing import bound_at
 from giry.semantics.grid.scopes import Scope
 
 _MOST_LANDMARKS = 200

@@ -3,8 +3,10 @@
 These operations are added to those of `core.expr`:
 
     logabs lgam logbeta logchoose logsigmoid logexpm1    logarithms of magnitudes
+    log1p                 (1 + x, x): log |1 + x|, from whichever is known better
     times                 (a, b): a * b, and 0 where a is 0 whatever b is
     logsum logproduct     the logarithm of a sum or product, from those of its operands
+    finite                its operand, and NaN where that has overflowed
     vanishes              whether a logarithm is that of 0
     rows                  (body,): the sum over all values of the symbol `data`
     logmass average       (*args): the integral `data` at these values of its free symbols
@@ -27,6 +29,7 @@ from giry.core.expr import (
     all_of,
     apply,
     eq,
+    exp,
     negate,
     num,
     product,
@@ -99,13 +102,22 @@ def _terms(weight: Expr, depth: int) -> Iterator[Term]:
         factors, node, logged = pending.pop()
         parts = _parts_of_log(node, depth) if logged else _parts_of_sum(node)
         if parts is None:
-            yield Term(factors, apply("logabs", node) if logged else node)
+            yield Term(factors, apply("logabs", node) if logged else _guarded(node, depth))
             continue
         for factor, part, part_logged in reversed(parts):
             if isinstance(factor, Num) and factors and isinstance(factors[-1], Num):
                 pending.append(((*factors[:-1], factors[-1] * factor), part, part_logged))
             else:
                 pending.append((factors if factor is ONE else (*factors, factor), part, part_logged))
+
+
+def _guarded(atom: Expr, depth: int) -> Expr:
+    """Powers of powers go through logarithms, and what overflows even so is unknown rather than a weight of 0."""
+    if atom.op.startswith(("log", "lgam", "times", "rows", "case", "finite")) or not _may_overflow(atom):
+        return atom
+    if atom.op == "pow" and depth < _DEEPEST_SUM and _may_overflow(base := atom.args[0]) and range_of(base).lo >= 0:
+        atom = exp(apply("times", atom.args[1], logarithm(base, depth + 1)))
+    return apply("finite", atom) if atom.op in ("pow", "exp") and atom.args[-1] is not num(2) else atom
 
 
 _Parts = list[tuple[Expr, Expr, bool]] | None
@@ -144,6 +156,10 @@ def _parts_of_log(node: Expr, depth: int) -> _Parts:
             addends = _operands(node, "add")
             if any(map(_may_overflow, addends)) and all(range_of(addend).lo >= 0 for addend in addends):
                 return [(ONE, apply("logsum", *(logarithm(addend, depth + 1) for addend in addends)), False)]
+    if node.op in ("add", "sub") and ONE in node.args:
+        other = node.args[node.args[0] is ONE]
+        if node.op == "add" or node.args[0] is ONE:
+            return [(ONE, apply("log1p", node, other if node.op == "add" else -other), False)]
     return None
 
 
