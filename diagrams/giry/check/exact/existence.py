@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 
 from flint import fmpq
 
 from giry.check.verdicts import Outcome, Verdict, Witness
 from giry.core.claims import Conjugate, Sufficient
-from giry.core.diagram import Diagram
 from giry.core.errors import NotApplicable, Undefined
 from giry.core.expr import Expr
 from giry.core.limits import tick
 from giry.core.printing import show, show_ket
 from giry.core.program import Kind, Program
-from giry.core.values import Value, leaves, substitute_value
+from giry.core.values import leaves, substitute_value
 from giry.semantics.finite.exactly import exact_rows
-from giry.semantics.finite.kets import show_case, show_point, show_state
+from giry.semantics.finite.kets import show_case, show_point, show_state, spelt, tupled
 from giry.semantics.finite.numbers import shown
 from giry.semantics.finite.scope import assignments, is_listable
 from giry.semantics.finite.tables import Key, Rows
@@ -36,7 +35,9 @@ def decide(claim: Conjugate | Sufficient) -> Outcome:
         raise NotApplicable
     try:
         if isinstance(claim, Conjugate):
-            return _conjugate(claim, program)
+            return Outcome(
+                Verdict.PROVED, "exact", "Every posterior is in the family of priors.", rule=_rule(claim, program)
+            )
         for params in assignments(program.params, {}):
             _sufficient(claim, program, params)
     except _Fails as refutation:
@@ -50,11 +51,11 @@ def _tables(program: Program, params: _Point) -> list[tuple[_Point, Rows]]:
         try:
             tables.append((point, exact_rows(program, point)))
         except Undefined as error:
-            raise _Fails(error.message, Witness(show_point(program.params, program.inputs, point))) from None
+            raise _Fails(error.message, Witness(_place(program, point))) from None
     return tables
 
 
-def _up_to_scale(rows: Mapping[Key, fmpq] | Mapping[int, fmpq]) -> Hashable:
+def _up_to_scale(rows: Rows) -> Hashable:
     total = sum(rows.values())
     return frozenset((key, weight / total) for key, weight in rows.items())
 
@@ -75,10 +76,7 @@ def _sufficient(claim: Sufficient, program: Program, params: _Point) -> None:
         for j in own | other:
             (a, b), (c, d) = ([column.get(k, fmpq(0)) for column in (other, own)] for k in (i, j))
             if a * d != b * c:
-                places = [
-                    ", ".join(map(" = ".join, show_point(program.params, program.inputs, tables[k][0]).items()))
-                    for k in (i, j)
-                ]
+                places = [spelt(_place(program, tables[k][0])) for k in (i, j)]
                 at = (
                     f"{show_ket(model[:width])} and {show_ket(key[:width])} have the probabilities {shown(a)} and "
                     f"{shown(b)} with {places[0]}, but {shown(c)} and {shown(d)} with {places[1]}"
@@ -88,13 +86,12 @@ def _sufficient(claim: Sufficient, program: Program, params: _Point) -> None:
                 )
 
 
-def _conjugate(claim: Conjugate, program: Program) -> Outcome:
-    if program.params:
-        raise NotApplicable
-    width, tables = len(claim.c.cod), _tables(program, {})
-    members: dict[Hashable, tuple[Value, ...]] = {}
-    updates: list[tuple[_Point, tuple[Value, ...], Key, Rows]] = []
-    for point, rows in tables:
+def _updates(claim: Conjugate, program: Program, params: _Point) -> Iterator[tuple[Key, Key]]:
+    """Each prior's inputs with a possible observation, and the inputs of the prior that is its posterior."""
+    width = len(claim.c.cod)
+    members: dict[Hashable, Key] = {}
+    updates: list[tuple[_Point, Key, Key, Rows]] = []
+    for point, rows in _tables(program, params):
         wires = tuple(substitute_value(wire, point) for wire in program.inputs)
         prior: Rows = {}
         posteriors: dict[Key, Rows] = {}
@@ -103,26 +100,37 @@ def _conjugate(claim: Conjugate, program: Program) -> Outcome:
             posteriors.setdefault(key[width:], {})[key[:width]] = weight
         members.setdefault(_up_to_scale(prior), wires)
         updates += [(point, wires, seen, posterior) for seen, posterior in posteriors.items()]
-    rule: dict[tuple[Value, ...], str | None] = {}
     for point, wires, seen, posterior in updates:
         if (member := members.get(_up_to_scale(posterior))) is None:
             total = sum(posterior.values())
             rows = {tuple(leaves(key)): weight / total for key, weight in posterior.items()}
             state = show_state(rows, program.outputs[:width], claim.c.cod)
-            witness = Witness(show_point([], program.inputs, point), f"seeing {show_ket(seen)} gives {state}")
+            witness = Witness(_place(program, point), f"seeing {show_ket(seen)} gives {state}")
             raise _Fails("A posterior is not in the family of priors.", witness)
-        rule[*wires, *seen] = show(member[0]) if len(member) == 1 else f"({', '.join(map(show, member))})"
-    detail = "Every posterior is in the family of priors."
-    return Outcome(Verdict.PROVED, "exact", detail, rule=_source(claim.c, claim.d, rule) if claim.c.dom else None)
+        yield (*wires, *seen), member
 
 
-def _source(prior: Diagram, model: Diagram, rule: Mapping[tuple[Value, ...], str | None]) -> str:
-    before, seen = _names("p", prior.dom), _names("y", model.cod)
-    arguments = ", ".join(f"{name}: {type}" for name, type in zip(before + seen, prior.dom + model.cod))
-    unchanged = before[0] if len(before) == 1 else f"({', '.join(before)})"
-    result = " * ".join(map(str, prior.dom))
-    return f"fun h({arguments}) -> {result} = {show_case(before + seen, rule, otherwise=unchanged)}"
+def _rule(claim: Conjugate, program: Program) -> str | None:
+    """The update rule as source. It may read the params."""
+    rows: dict[Key, str | None] = {
+        (*params.values(), *key): tupled([show(value) for value in member])
+        for params in assignments(program.params, {})
+        for key, member in _updates(claim, program, params)
+    }
+    if not claim.c.dom:
+        return None
+    params = [param.name for param in program.params]
+    before, seen = _names("p", len(claim.c.dom), params), _names("y", len(claim.d.cod), params)
+    arguments = ", ".join(f"{name}: {type}" for name, type in zip(before + seen, claim.c.dom + claim.d.cod))
+    table = show_case(params + before + seen, rows, otherwise=tupled(before))
+    return f"fun h({arguments}) -> {' * '.join(map(str, claim.c.dom))} = {table}"
 
 
-def _names(stem: str, wires: Sequence[object]) -> list[str]:
-    return [stem] if len(wires) == 1 else [f"{stem}{i + 1}" for i in range(len(wires))]
+def _names(stem: str, count: int, taken: Sequence[str]) -> list[str]:
+    while any(name.startswith(stem) for name in taken):
+        stem += "_"
+    return [stem] if count == 1 else [f"{stem}{i + 1}" for i in range(count)]
+
+
+def _place(program: Program, point: _Point) -> dict[str, str]:
+    return show_point(program.params, program.inputs, point)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from heapq import heapify, heappop, heappush
+from heapq import heappop, heappush
 from math import prod
 from random import Random
 
@@ -31,7 +31,7 @@ def elimination_orders(
         if len(order) == count:
             found.append((cost, order))
             least = min(least, cost)
-    return [order for _, order in sorted(dict(found).items())[: 1 + len(found) // 4]]
+    return [order for _, order in sorted(found)[: 1 + len(found) // 4]]
 
 
 def _neighbours(scopes: Sequence[Scope]) -> _Graph:
@@ -48,10 +48,14 @@ def _neighbours(scopes: Sequence[Scope]) -> _Graph:
 
 
 def _smallest_first(graph: _Graph, sizes: Sequence[int], keep: Collection[int]) -> tuple[int, list[int]]:
-    size = sizes.__getitem__
-    cells = {variable: prod(map(size, near)) for variable, near in graph.items() if variable not in keep}
-    heap = list(zip(cells.values(), cells))
-    heapify(heap)
+    cells = {}
+    for variable, near in graph.items():
+        if variable not in keep:
+            result = 1
+            for other in near:
+                result *= sizes[other]
+            cells[variable] = result
+    heap = sorted(zip(cells.values(), cells))
     cost, order = 0, []
     while cells:
         result, variable = heappop(heap)
@@ -61,17 +65,18 @@ def _smallest_first(graph: _Graph, sizes: Sequence[int], keep: Collection[int]) 
             tick()
         del cells[variable]
         order.append(variable)
-        cost += result * sizes[variable]
-        clique = graph[variable]
+        clique, size = graph[variable], sizes[variable]
+        cost += result * size
         for other in clique:
-            near = graph[other]
-            near.remove(variable)
-            added = clique - near
-            added.remove(other)
-            near |= added
             if other in cells:
-                cells[other] = grown = cells[other] // sizes[variable] * prod(map(size, added))
-                heappush(heap, (grown, other))
+                near, result = graph[other], cells[other] // size
+                near.remove(variable)
+                for added in clique:
+                    if added != other and added not in near:
+                        near.add(added)
+                        result *= sizes[added]
+                cells[other] = result
+                heappush(heap, (result, other))
     return cost, order
 
 

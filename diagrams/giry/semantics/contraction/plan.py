@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 from copy import copy
-from itertools import chain, combinations
+from itertools import combinations
 from math import log10, prod
 from string import ascii_letters
 
@@ -17,7 +16,7 @@ Step = tuple[int, int, str, str, str, int]
 """The slots of two tables; one letter for each axis of these and of the result; and the number of products."""
 
 MOST_CELLS = 300_000_000
-_LETTERS = ascii_letters + "".join(map(chr, range(0x100, 0x1000)))
+_LETTERS = ascii_letters + "".join(map(chr, range(0x100, 0x400)))
 _WORTH_CHOOSING = 5_000
 _PRODUCTS_PER_CELL = 10
 
@@ -39,7 +38,7 @@ class Plan:
 
     def __init__(self, scopes: Sequence[Scope], sizes: Sequence[int], keep: Scope = (), passes: int = 1) -> None:
         """`passes` says how many contractions' worth of work the plan will direct."""
-        self.unit, self._size = len(scopes), sizes.__getitem__
+        self.unit, self._sizes = len(scopes), sizes
         first, *others = elimination_orders(scopes, sizes, set(keep), passes)
         self._follow(first, scopes, keep)
         for order in others:
@@ -54,26 +53,44 @@ class Plan:
         return self.cost + _PRODUCTS_PER_CELL * sum(self.cells)
 
     def _follow(self, order: Sequence[int], scopes: Sequence[Scope], keep: Scope) -> None:
+        """Each table waits in the bucket of its first variable in the order. Small plans make this an inner loop."""
         self.scopes = [*scopes, ()]
-        size = self._size
-        self.cells = [prod(map(size, scope)) for scope in self.scopes]
         self.steps: list[Step] = []
+        self.cells: list[int] = []
         self.cost = 0
-        self._uses = uses = Counter(chain(keep, *scopes))
-        rank = dict.fromkeys(keep, len(order)) | dict(zip(order, range(len(order))))
-        buckets: list[list[int]] = [[] for _ in range(len(order) + 1)]
+        self._ranks = ranks = dict.fromkeys(keep, len(order))
+        ranks.update(zip(order, range(len(order))))
+        self._uses = uses = dict.fromkeys(order, 0) | dict.fromkeys(keep, 1)
+        for scope in self.scopes:
+            cells = 1
+            for variable in scope:
+                uses[variable] += 1
+                cells *= self._sizes[variable]
+            self.cells.append(cells)
+        self._buckets: list[list[int]] = [[] for _ in range(len(order) + 1)]
         for slot, scope in enumerate(scopes):
-            if 1 in map(uses.__getitem__, scope):
-                slot = self._join(slot, self.unit)
-                scope = self.scopes[slot]
-            buckets[min(map(rank.__getitem__, scope)) if scope else -1].append(slot)
-        for bucket in buckets[:-1]:
+            for variable in scope:
+                if uses[variable] == 1:
+                    self._file(self._join(slot, self.unit))
+                    break
+            else:
+                self._file(slot)
+        for bucket in self._buckets[:-1]:
             if bucket:
-                scope = self.scopes[slot := self._join_all(bucket)]
-                buckets[min(map(rank.__getitem__, scope)) if scope else -1].append(slot)
-        self.result = self._join_all(buckets[-1] or [self.unit])
+                self._file(self._join(bucket[1], bucket[0]) if len(bucket) == 2 else self._join_all(bucket))
+        self.result = self._join_all(self._buckets[-1] or [self.unit])
         if self.scopes[self.result] != keep:
-            self.result = self._join(self.result, self.unit, keep)
+            left, right, first, *_, products = self.steps[self._join(self.result, self.unit) - self.unit - 1]
+            arranged = "".join([first[self.scopes[left].index(variable)] for variable in keep])
+            self.steps[-1], self.scopes[-1] = (left, right, first, "", arranged, products), keep
+            self.result = len(self.scopes) - 1
+
+    def _file(self, slot: int) -> None:
+        first, ranks = len(self._buckets) - 1, self._ranks
+        for variable in self.scopes[slot]:
+            if ranks[variable] < first:
+                first = ranks[variable]
+        self._buckets[first].append(slot)
 
     def require_room(self, keeping_messages: bool = False) -> None:
         """Refuse a plan whose dense tables would not fit in memory."""
@@ -82,10 +99,9 @@ class Plan:
             raise TooLarge(needed, MOST_CELLS)
 
     def _join_all(self, slots: list[int]) -> int:
-        if len(slots) > 2:
-            tick()
-            slots.sort(key=self.cells.__getitem__, reverse=True)
+        slots.sort(key=self.cells.__getitem__, reverse=True)
         while len(slots) > 1:
+            tick()
             if 2 < len(slots) < 12 and self.cells[slots[0]] * self.cells[slots[1]] > _WORTH_CHOOSING:
                 pair = min(combinations(slots, 2), key=self._products)
                 slots = [*(slot for slot in slots if slot not in pair), *pair]
@@ -93,25 +109,31 @@ class Plan:
         return slots[0]
 
     def _products(self, pair: tuple[int, int]) -> int:
-        return prod(map(self._size, {*self.scopes[pair[0]], *self.scopes[pair[1]]}))
+        return prod([self._sizes[variable] for variable in {*self.scopes[pair[0]], *self.scopes[pair[1]]}])
 
-    def _join(self, left: int, right: int, arranged: Scope | None = None) -> int:
-        first, second, uses = self.scopes[left], self.scopes[right], self._uses
-        letters = dict(zip(first, _LETTERS))
-        products = self.cells[left]
-        for variable in second:
-            if variable in letters:
+    def _join(self, left: int, right: int) -> int:
+        uses, sizes = self._uses, self._sizes
+        every = first = self.scopes[left]
+        products, second = self.cells[left], ""
+        if len(first) + len(self.scopes[right]) > len(_LETTERS):
+            raise TooLarge(products, MOST_CELLS)
+        for variable in self.scopes[right]:
+            if variable in first:
                 uses[variable] -= 1
-            elif len(letters) < len(_LETTERS):
-                letters[variable] = _LETTERS[len(letters)]
-                products *= self._size(variable)
+                second += _LETTERS[first.index(variable)]
             else:
-                raise TooLarge(products, MOST_CELLS)
-        scope = arranged or tuple([variable for variable in letters if uses[variable] > 1])
-        letter = letters.__getitem__
-        axes = _LETTERS[: len(first)], "".join(map(letter, second)), "".join(map(letter, scope))
-        self.steps.append((left, right, *axes, products))
+                second += _LETTERS[len(every)]
+                every += (variable,)
+                products *= sizes[variable]
+        scope: Scope = ()
+        result, cells = "", 1
+        for variable, letter in zip(every, _LETTERS):
+            if uses[variable] > 1:
+                scope += (variable,)
+                result += letter
+                cells *= sizes[variable]
+        self.steps.append((left, right, _LETTERS[: len(first)], second, result, products))
         self.cost += products
         self.scopes.append(scope)
-        self.cells.append(prod(map(self._size, scope)))
+        self.cells.append(cells)
         return len(self.cells) - 1

@@ -15,7 +15,7 @@ from giry.core.types import Type
 from giry.core.values import Value, leaves, substitute_value
 from giry.semantics.contraction.plan import TooLarge
 from giry.semantics.finite.inputs import Inputs, error_for
-from giry.semantics.finite.kets import show_case, show_point, show_state, text_of, wire_name
+from giry.semantics.finite.kets import show_case, show_point, show_state, spelt, text_of, wire_name
 from giry.semantics.finite.numbers import Number, is_doubtful, is_zero, working
 from giry.semantics.finite.sums import Contraction, listing, possible, pushed
 from giry.semantics.finite.tables import Rows
@@ -50,7 +50,7 @@ class _Compiled:
         for fails in inputs.failures(self.trace):
             if fails.failure.is_fault:
                 place = show_point([], self.program.inputs, inputs.point(fails.scope, fails.keys[0]))
-                raise error_for(fails.failure, ", ".join(map(" = ".join, place.items())))
+                raise error_for(fails.failure, spelt(place))
             self.masks.append(inputs.outside(fails))
             if not possible(self.variables, [*inputs.factors, *self.masks], ()):
                 raise error_for(fails.failure)

@@ -54,12 +54,12 @@ def show_state(rows: Rows, shapes: Sequence[Value], types: Sequence[Type]) -> st
 
 def show_case(names: Sequence[str], rows: Mapping[tuple[Value, ...], str | None], otherwise: str | None = None) -> str:
     """A `case` on the wires with these names. A row of None is undefined."""
-    patterns = [(_tupled([show(value) for value in key]), text) for key, text in rows.items()]
+    patterns = [(tupled([show(value) for value in key]), text) for key, text in rows.items()]
     lines = [f"  {pattern}: {text}," if text else f"  # {pattern} is undefined" for pattern, text in patterns]
-    return "\n".join([f"case {_tupled(names)} {{", *lines, *([f"  _: {otherwise},"] if otherwise else []), "}"])
+    return "\n".join([f"case {tupled(names)} {{", *lines, *([f"  _: {otherwise},"] if otherwise else []), "}"])
 
 
-def _tupled(texts: Sequence[str]) -> str:
+def tupled(texts: Sequence[str]) -> str:
     return texts[0] if len(texts) == 1 else f"({', '.join(texts)})"
 
 
@@ -74,10 +74,13 @@ def wire_name(wire: Value) -> str | None:
     return names.pop() if len(names) == 1 else None
 
 
+def spelt(point: Mapping[str, str]) -> str:
+    return ", ".join(f"{name} = {value}" for name, value in point.items())
+
+
 def show_point(params: Sequence[Symbol], wires: Sequence[Value], point: Mapping[Expr, Expr]) -> dict[str, str]:
     """The values of params and inputs, under their names."""
-    named = [(param.name, param) for param in params]
-    entries: list[tuple[str, Value]] = list(named)
+    entries: list[tuple[str, Value]] = [(param.name, param) for param in params]
     for wire in wires:
         own = [(leaf.name, leaf) for leaf in leaves(wire) if isinstance(leaf, Symbol) and not leaf.is_param]
         entries += [(name, wire)] if (name := wire_name(wire)) else own

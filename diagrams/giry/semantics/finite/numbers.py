@@ -5,15 +5,15 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 from typing import Any, TypeAlias
 
 from flint import arb, ctx, fmpq, fmpq_mpoly_ctx
 
 from giry.core.errors import Declined
-from giry.core.expr import FALSE, TRUE, Expr, Num, Symbol, fold, lt, num
-from giry.core.limits import bulk_allocation, tick
+from giry.core.expr import FALSE, TRUE, Expr, Num, Symbol, fold, lt, num, substitute
+from giry.core.limits import NUMBER_BITS, bulk_allocation, tick
 from giry.core.printing import show_number
 from giry.core.types import REAL
 from giry.semantics.finite.ratios import Ratio
@@ -71,9 +71,14 @@ class Numbers:
     def of(self, expr: Expr) -> Number:
         return fold(expr, self._visit, self.known)
 
-    def at(self, expr: Expr, point: Mapping[Expr, Expr]) -> Number:
-        """A ball for the expression at a point, which is far quicker than a long fraction."""
-        return fold(expr, self._visit, {symbol: arb(self.of(value)) for symbol, value in point.items()})
+    def at(self, expr: Expr, point: Mapping[Expr, Expr], roughly: bool) -> Number:
+        """The weight at a point. Working on numbers is far quicker than substituting, but knows fewer exact values."""
+        with suppress(Unclear):
+            values = {symbol: arb(self.of(value)) if roughly else self.of(value) for symbol, value in point.items()}
+            number = fold(expr, self._visit, values)
+            if not isinstance(number, arb) or (roughly and not is_doubtful(number)):
+                return number
+        return self.weight(substitute(expr, point))
 
     def weight(self, expr: Expr) -> Number:
         """A number of which it is known whether it is 0."""
@@ -108,15 +113,19 @@ class Numbers:
         return TRUE if holds(difference, 0) else FALSE if fails(difference, 0) else expr
 
     def _visit(self, node: Expr, args: Sequence[Number]) -> Number:
+        if node in self.known:
+            return self.known[node]
         if isinstance(node, Num):
             return fmpq(*node.value.as_integer_ratio())
         try:
             if node.op in _FIELD:
                 result = _FIELD[node.op](*args)
-            elif node.op == "pow" and isinstance(args[0], Ratio) and _is_whole(args[1]):
+            elif node.op == "pow" and _is_whole(args[1]) and bits(args[0]) * abs(args[1]) <= NUMBER_BITS:
                 result = args[0] ** int(args[1])
+            elif node.op == "choose" and _is_whole(args[0]) and _is_whole(args[1]) and min(args) >= 0:
+                result = fmpq(math.comb(int(args[0]), int(args[1])))
             elif node.op == "choose" and isinstance(args[0], Ratio) and _is_whole(args[1]) and args[1] >= 0:
-                self.obligations[lt(node.args[1] - 1, node.args[0])] = None
+                self.obligations[lt(int(args[1]) - 1, self.as_value(args[0]))] = None
                 result = math.prod([(args[0] - i) / (i + 1) for i in range(int(args[1]))], start=fmpq(1))
             elif node.op in _ON_BALLS and not self.indeterminates:
                 result = _ON_BALLS[node.op](*map(arb, args))

@@ -243,12 +243,12 @@ class Tabulator:
             if (outcomes := count_of(law.variates[0], given) if law.variates else 1) > _MOST_OUTCOMES:
                 raise _too_many(law)
             rows: Rows = {}
-            rough = self.rounding and outcomes > _FEW_OUTCOMES and density.op == "mul"
+            rough = self.rounding and outcomes > _FEW_OUTCOMES and not isinstance(density, Num)
             for tried, point in enumerate(assignments(law.variates, given)):
                 if tried > _MOST_OUTCOMES:
                     raise _too_many(law)
                 drawn: dict[Expr, Expr] = {variate: point[variate] for variate in law.variates}
-                weight = self.numbers.at(density, drawn) if rough else self.numbers.weight(substitute(density, drawn))
+                weight = self.numbers.at(density, drawn, rough)
                 if not is_zero(weight):
                     rows[tuple(drawn.values())] = weight
             return rows
