@@ -64,6 +64,8 @@ def test_a_loop_is_one_node():
         ("Gamma(1, rate=1) ; <id, Normal(_, 1)>", "I -> Pos * Real"),
         ("<Normal(_, 1), Flip>", "Prob -> Real * Bit"),
         ("<id, g>", "X * Y -> X * Y * X"),
+        ("w * w ; <id, id>", "I -> X * X * X * X"),
+        ("w * w ; <id, id> * f", "I -> X * X * Y"),
         ("Binomial(4, _)", "Prob -> 0..4"),
         ("Binomial", "Nat * Prob -> Nat"),
         ("Uniform(0, _)", "Real -> Real"),

@@ -13,7 +13,7 @@ from giry.core.types import ANY
 from giry.syntax.builtins import output_position
 from giry.syntax.canvas import closed
 from giry.syntax.context import Consequence, Context
-from giry.syntax.terms import Hint
+from giry.syntax.terms import Hint, Leading
 from giry.syntax.tree import Syntax
 
 _USAGE = {
@@ -96,7 +96,7 @@ def _named(context: Context, node: Syntax) -> claims.Claim:
             return claims.Inversion(g=_diagram(context, g, model.cod), c=model, w=prior, by=by)
         case "conjugate", [c, d, *h] if len(h) < 2:
             rule = _diagram(context, h[0]) if h else None
-            prior = _diagram(context, c, rule.dom if rule else None)
+            prior = _diagram(context, c, Leading(rule.dom) if rule else None)
             return claims.Conjugate(c=prior, d=_diagram(context, d, prior.cod), h=rule, by=by)
         case "sufficient", [t, d]:
             model = _diagram(context, d)

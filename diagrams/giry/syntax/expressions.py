@@ -22,7 +22,7 @@ from giry.syntax.arithmetic import FUNCTIONS, element, matrix_product, operate
 from giry.syntax.builtins import BUILTINS, STRUCTURE, dagger, sequence_of, typed
 from giry.syntax.complaints import AMBIGUOUS_ARROWS
 from giry.syntax.context import Consequence, Context, same_sort
-from giry.syntax.terms import BuiltIn, Function, Hint, Rows, Scaled, Term, Unavailable, describe, is_value
+from giry.syntax.terms import BuiltIn, Function, Hint, Leading, Rows, Scaled, Term, Unavailable, describe, is_value
 from giry.syntax.tree import Syntax
 
 BUILT_IN_NAMES: dict[str, Term] = {
@@ -187,7 +187,7 @@ class Elaborator(Context):
             if child.kind in ("TIMES", "OVER", "AT"):
                 operator = child.kind
                 continue
-            rest = None if hint is None else hint[used : used + _HINT_WIDTH]
+            rest = None if hint is None else Leading(hint[used : used + _HINT_WIDTH])
             term = self.term(child, rest)
             if operator == "AT" and (factors or not is_value(term)):
                 raise self.error(child, "`@` multiplies matrices. Put diagrams side by side with `*` or `⊗`.")
@@ -296,7 +296,8 @@ class Elaborator(Context):
             if not child.is_name("id") or "id" in self.scope:
                 branches[i] = self.diagram(child, hint)
                 hint = branches[i].dom if hint is None else hint
-        everything = make.identity(len(next(iter(branches.values())).dom) if branches else 1)
+        arriving = 1 if hint is None or isinstance(hint, Leading) else len(hint)
+        everything = make.identity(len(next(iter(branches.values())).dom) if branches else arriving)
         return make.fork(
             *(branches.get(i, everything) for i in range(len(node.children))), spans=self.spans(node.children)
         )

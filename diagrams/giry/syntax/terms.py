@@ -92,6 +92,10 @@ Hint: TypeAlias = Sequence[Type] | None
 """The types of the wires that will arrive, where known. They give `Dirichlet` its size and `is(1)` its type."""
 
 
+class Leading(tuple[Type, ...]):
+    """A hint of which only the first few wires arrive here, as for a factor of `f * g`."""
+
+
 def is_value(term: object) -> bool:
     return isinstance(term, Expr | tuple | Rows)
 
