@@ -21,6 +21,7 @@ from giry.semantics.symbolic.algebra.ring import new_ring, rat
 from giry.semantics.symbolic.comparing import (
     Comparer,
     Failure,
+    before_shared_functions,
     find_failure,
     require_no_doubt,
     symbols_of,
@@ -72,13 +73,27 @@ def _compare(goal: Comparison) -> Outcome:
         raise NotApplicable
     goal = replace(goal, left=condensed(goal.left), right=condensed(goal.right))
     try:
-        with time_budget(seconds_left() * 0.8), new_ring():
-            run = Run(opaque=True)
-            return _compare_in(goal, run, run.declare(symbols_of(goal.left, goal.right)))
+        with time_budget(seconds_left() * 0.7):
+            return _compare_everywhere(goal)
     except (Declined, OutOfTime):
-        if refutation := _refute_at_numbers(goal):
-            return refutation
+        if outcome := _prove_before_shared_functions(goal) or _refute_at_numbers(goal):
+            return outcome
         raise
+
+
+def _compare_everywhere(goal: Comparison) -> Outcome:
+    with new_ring():
+        run = Run(opaque=True)
+        return _compare_in(goal, run, run.declare(symbols_of(goal.left, goal.right)))
+
+
+def _prove_before_shared_functions(goal: Comparison) -> Outcome | None:
+    """Equal measures stay equal under one function, even if it has no inverse. The converse fails."""
+    if goal.within is None and (sides := before_shared_functions(goal.left, goal.right)):
+        with suppress(Declined, OutOfTime), time_budget(seconds_left() / 2):
+            outcome = _compare_everywhere(Comparison(*sides, ()))
+            return outcome if outcome.verdict == Verdict.PROVED else None
+    return None
 
 
 def _compare_in(goal: Comparison, run: Run, cases: Sequence[Facts]) -> Outcome:

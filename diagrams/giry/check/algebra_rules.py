@@ -77,11 +77,15 @@ def input_names(diagram: Diagram, otherwise: str) -> list[str]:
     return [called.get(leaves(value)[0], name) for value, name in zip(program.inputs, numbered)]
 
 
+def observation_of(cod: Sequence[Type]) -> tuple[list[str], list[Type]]:
+    """Names and types for arguments that take a model's outputs."""
+    return ["y"] if len(cod) == 1 else [f"y{i + 1}" for i in range(len(cod))], list(map(writable, cod))
+
+
 def candidate_rule(prior: Diagram, model: Diagram, like: Diagram | None = None) -> Rule:
     """`like` is another rule for the pair, whose names for the arguments are taken."""
     joint = make.keeping(prior, model)
-    seen_types = [writable(type) for type in joint.cod[len(prior.cod) :]]
-    seen_names = ["y"] if len(seen_types) == 1 else [f"y{i + 1}" for i in range(len(seen_types))]
+    seen_names, seen_types = observation_of(joint.cod[len(prior.cod) :])
     wanted = (like and _written_names(like)) or [*input_names(prior, "p"), *seen_names]
     names = distinct_names(wanted, {param.name for param in lower(joint).params})
     types = [*joint.dom, *seen_types]

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple
 
 from flint import arb
 
 from giry.core.errors import Declined, ZeroMass
-from giry.core.expr import Symbol
-from giry.core.program import Program
+from giry.core.expr import Expr, Symbol, fold, rebuild
+from giry.core.program import Let, Program
+from giry.core.values import leaves
 from giry.semantics.symbolic.algebra.balls import Point, ball, sign_at, sign_of
 from giry.semantics.symbolic.algebra.facts import Facts, Split
 from giry.semantics.symbolic.algebra.functions import linear_parts
@@ -57,6 +58,27 @@ def symbols_of(*programs: Program) -> list[Symbol]:
     """Their params and inputs, each after those that its type mentions."""
     found = {symbol for program in programs for symbol in (*program.params, *program.input_symbols)}
     return sorted(found, key=lambda symbol: (not symbol.is_param, symbol.serial))
+
+
+def before_shared_functions(left: Program, right: Program) -> tuple[Program, Program] | None:
+    """The programs without the last operations on their outputs, as far as both do the same ones."""
+    spelled = []
+    for program in (left, right):
+        known: dict[Expr, Expr] = {}
+        for let in (statement for statement in program.statements if isinstance(statement, Let)):
+            known[let.symbols[0]] = fold(let.args[0], rebuild, known)
+        spelled.append([fold(leaf, rebuild, known) for leaf in leaves(program.outputs)])
+    pairs = dict.fromkeys(pending := list(zip(*spelled)), True)
+    while pending:
+        one, two = pair = pending.pop()
+        if one.args and (one.op, len(one.args)) == (two.op, len(two.args)) and one.data is two.data:
+            pairs[pair] = False
+            pending += (fresh := [operands for operands in zip(one.args, two.args) if operands not in pairs])
+            pairs.update(dict.fromkeys(fresh, True))
+    kept = [pair for pair, is_kept in pairs.items() if is_kept]
+    if len(kept) == len(pairs):
+        return None
+    return replace(left, outputs=tuple(one for one, _ in kept)), replace(right, outputs=tuple(two for _, two in kept))
 
 
 def reached(stop: Stop, run: Run) -> Iterator[Point]:
@@ -176,7 +198,7 @@ class Comparer:
             return difference
         split_short_range(gap, facts)
         self._doubts.append(
-            f"The sides differ by `{shown(gap, facts) if gap else '…'}`, which the algebra cannot reduce to 0, "
+            f"The sides differ by {f'`{text}`' if gap and (text := shown(gap, facts)) != '…' else 'a formula'}, which the algebra cannot reduce to 0, "
             "though it finds no point where it is not 0."
         )
         return None

@@ -39,7 +39,7 @@ def find_rule(joint: Program, prior: Program, observation: Sequence[Value], line
     Special values of real parameters are not looked at: the proof that follows covers them.
     """
     run, chart = Run(opaque=True), Chart(names_of(prior, "x"))
-    observed = _observing(joint, observation)
+    observed = observing(joint, observation)
     with_params = run.declare(joint.params)
     cases = run.declare(leaves(tuple(observation)), run.declare(joint.input_symbols, with_params), dense=True)
     names: dict[Atom, Expr] = {term.factor.atoms[0]: symbol for symbol, term in run.given.items()}
@@ -67,7 +67,7 @@ def find_rule(joint: Program, prior: Program, observation: Sequence[Value], line
     return [substitute_value(value, dict(zip(prior.input_symbols, written))) for value in prior.inputs]
 
 
-def _observing(joint: Program, observation: Sequence[Value]) -> Program:
+def observing(joint: Program, observation: Sequence[Value]) -> Program:
     builder, width = Builder(), len(joint.outputs) - len(observation)
     outputs = builder.inline(joint, joint.inputs)
     for output, at in zip(leaves(outputs[width:]), leaves(tuple(observation))):

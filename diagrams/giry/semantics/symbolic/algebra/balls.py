@@ -20,6 +20,7 @@ FUNCTIONS: dict[str, Callable[[arb], arb]] = {
     "lgamma": arb.lgamma,
     "exp": arb.exp,
     "floor": arb.floor,
+    "erf": arb.erf,
     "sin": arb.sin,
     "cos": arb.cos,
 }

@@ -117,6 +117,12 @@ def wave(kind: str, value: Rat) -> Rat:
     return -result if turns % 4 > 1 else result
 
 
+def erf(value: Rat) -> Rat:
+    if not value:
+        return value
+    return atom("erf", value).rat if value.num.leading_coefficient() > 0 else -atom("erf", -value).rat
+
+
 class _Inside:
     """The signs under an integral, where no case may depend on the variable of integration."""
 
@@ -172,6 +178,9 @@ def integral(integrand: Rat, over: Atom, on_line: bool, oracle: Oracle) -> Rat:
 def constant_part(value: Rat, *xs: Atom) -> Rat:
     """A part free of the variables, such that two values that differ by something free of them leave the same rest."""
     inside = [each for each in value.atoms if any(map(each.has, xs))]
+    if len(below := value.denominator.collect(inside)) == 1:
+        ((powers, scale),) = below.items()
+        return value.collect(inside).get(powers, rat(0)) / scale
     for filler in (0, 1, 7):
         if value.denominator.replaced(images := {each: rat(filler * (i + 1) ** 3) for i, each in enumerate(inside)}):
             return value.replaced(images)
@@ -318,7 +327,7 @@ def _rebuilt(old: Atom, argument: Rat, oracle: Oracle) -> Rat:
             return exp(log(argument) / old.data, oracle) if argument else argument
         case "sin" | "cos":
             return wave(old.kind, argument)
-    return {"log": log, "lgamma": lgamma, "floor": floor}[old.kind](argument)
+    return {"log": log, "lgamma": lgamma, "floor": floor, "erf": erf}[old.kind](argument)
 
 
 def derivative(value: Rat, x: Atom) -> Rat:
@@ -327,7 +336,7 @@ def derivative(value: Rat, x: Atom) -> Rat:
 
 
 def is_differentiable(value: Rat, x: Atom) -> bool:
-    return not any(each.kind in ("lgamma", "integral") and each.has(x) for each in atoms_of(value.mask))
+    return not any(each.kind in ("lgamma", "integral", "erf") and each.has(x) for each in atoms_of(value.mask))
 
 
 def _derivative_of_atom(each: Atom, x: Atom) -> Rat:

@@ -45,7 +45,7 @@ class Atom:
     root       the root of degree `data` of args[0], which is not negative
     integral   log ∫ exp(args[0]) over the variable `data`
     constant   `data` has a `ball()` and a `name`
-    exp, floor, sin, cos, pi
+    exp, floor, sin, cos, erf, pi
     """
 
     kind: str
@@ -78,20 +78,21 @@ class Ring:
         self.atoms: list[Atom] = []
         self.variables = 0
         self.dense = 0
-        self.roots: list[Atom] = []
+        self.relations: list[tuple[Atom, int, Rat]] = []  # a power of the atom is this polynomial in older ones
         self.notes: dict[Hashable, Any] = {}
 
     def add(self, kind: str, args: tuple[Rat, ...] = (), data: Any = None, integer: bool = False) -> Atom:
+        square = 1 - atom("sin", *args).rat ** 2 if kind == "cos" else None
         index = len(self.atoms)
         if index == self.context.nvars():
             if index >= _MOST_ATOMS:
                 raise Declined(_TOO_LARGE)
             self.context = fmpq_mpoly_ctx.get(("x", 2 * index), "lex")
-        atom = Atom(kind, index, args, data, integer, mask=reduce(or_, (arg.mask for arg in args), 1 << index))
-        self.atoms.append(atom)
-        if kind == "root":
-            self.roots.append(atom)
-        return atom
+        made = Atom(kind, index, args, data, integer, mask=reduce(or_, (arg.mask for arg in args), 1 << index))
+        self.atoms.append(made)
+        if square or kind == "root":
+            self.relations.append((made, 2, square) if square else (made, data, args[0]))
+        return made
 
 
 _ring: ContextVar[Ring] = ContextVar("ring")
@@ -311,8 +312,14 @@ class Rat:
 
     def replaced(self, images: Mapping[Atom, Rat]) -> Rat:
         """With these atoms of the top level replaced, all at once."""
-        if not (changes := [(each.index, *images[each].parts()) for each in self.atoms if each in images]):
+        changed = [each for each in self.atoms if each in images]
+        fractions = [each for each in changed if not images[each].den.is_one()]
+        if len(fractions) > 1 and not any(each in images for other in changed for each in images[other].atoms):
+            # One at a time, common factors cancel before the denominators pile up.
+            return reduce(lambda value, each: value.replaced({each: images[each]}), reversed(changed), self)
+        if not changed:
             return self
+        changes = [(each.index, *images[each].parts()) for each in changed]
         (num, top), (den, bottom) = (_composed(part, changes) for part in self.parts())
         return quotient(_times(num, bottom), _times(den, top))
 
@@ -342,12 +349,12 @@ def monomial(powers: Iterable[tuple[Atom, int]]) -> Rat:
 
 def quotient(num: fmpq_mpoly, den: fmpq_mpoly, coprime: bool = False) -> Rat:
     """Lowest terms, with each root's power below its degree and no root as a factor of the denominator."""
-    for root in reversed(ring().roots):
-        if (spare := int(den.term_content().degrees()[root.index]) % root.data if not den.is_one() else 0) != 0:
-            lift = ring().context.gen(root.index) ** (root.data - spare)
-            num, den = num * lift, den * lift
+    for root, degree, power in reversed(ring().relations):
         if not (num.derivative(root.index).is_zero() and den.derivative(root.index).is_zero()):
-            num, den, coprime = _reduced(num, root), _reduced(den, root), False
+            generator = ring().context.gen(root.index)
+            lift = generator ** (-int(den.term_content().degrees()[root.index]) % degree) if not den.is_zero() else 1
+            num, den = (_reduced(part * lift, generator**degree, power.parts()[0]) for part in (num, den))
+            coprime = False
     if den.is_one():
         return Rat(num, den)
     if den.is_zero():
@@ -360,10 +367,9 @@ def quotient(num: fmpq_mpoly, den: fmpq_mpoly, coprime: bool = False) -> Rat:
     return Rat(num / lead, den / lead)
 
 
-def _reduced(poly: fmpq_mpoly, root: Atom) -> fmpq_mpoly:
-    power = ring().context.gen(root.index) ** root.data
-    while not (split := divmod(poly, power))[0].is_zero():
-        poly = split[1] + _times(split[0], root.args[0].parts()[0])
+def _reduced(poly: fmpq_mpoly, old: fmpq_mpoly, new: fmpq_mpoly) -> fmpq_mpoly:
+    while not (split := divmod(poly, old))[0].is_zero():
+        poly = split[1] + _times(split[0], new)
     return poly
 
 

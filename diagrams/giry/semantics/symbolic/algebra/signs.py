@@ -228,6 +228,8 @@ class Region:
             case "floor":
                 yield from beside(0, ANY if self.signs(argument) & NEG else NON_NEG)
                 yield from (Bound(argument, True, NON_NEG), Bound(argument - 1, False, POS))
+            case "erf":
+                yield from (*beside(-1, POS), *beside(1, NEG), *beside(0, self.signs(argument)))
             case "sin" | "cos":
                 yield from (*beside(-1, NON_NEG), *beside(1, NON_POS))
             case "constant" if sign := sign_at(each.rat, {}):
@@ -266,7 +268,7 @@ def _tightened(each: Atom, bound: Bound) -> Bound:
 def peeled(value: Rat, top: Atom, oracle: Oracle) -> Rat | None:
     """Something of the same sign in which this logarithm, exponential or root is undone."""
     parts = value.coefficients(top)
-    if parts is None or len(parts) != 2 or not parts[0]:
+    if parts is None or len(parts) != 2:
         return None
     slope = 1 if oracle.surely_positive(parts[1]) else -1 if oracle.surely_positive(-parts[1]) else 0
     if not slope:

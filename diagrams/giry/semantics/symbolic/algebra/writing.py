@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from fractions import Fraction
 from functools import reduce
 
@@ -16,7 +17,7 @@ from giry.core.types import INT, REAL
 from giry.semantics.symbolic.algebra import signs
 from giry.semantics.symbolic.algebra.balls import as_float, ball, fraction
 from giry.semantics.symbolic.algebra.facts import Facts, Split
-from giry.semantics.symbolic.algebra.functions import LOGARITHMS, exp, linear_parts
+from giry.semantics.symbolic.algebra.functions import LOGARITHMS, exp, linear_parts, lowered
 from giry.semantics.symbolic.algebra.reading import labels
 from giry.semantics.symbolic.algebra.ring import Atom, Rat, monomial, rat, ring
 from giry.semantics.symbolic.algebra.signs import Constraint
@@ -169,6 +170,8 @@ class Writer:
                 return decimal(as_float(each.data.ball))
             case "integral":
                 raise Declined(f"The integral over `{each.data.data}` has no closed form.")
+            case "erf":
+                raise Declined("The error function has no closed form.")
             case "log":
                 return make.log(self.magnitude(each.args[0]))
             case "root":
@@ -224,11 +227,12 @@ class Writer:
 
     def number(self, term: Term) -> Expr:
         """A term, as a rational function where that is shorter."""
-        product = self.term(term)
-        try:
-            return min(self.value(term.value(self.facts)), product, key=_size) if term.log else product
-        except (Split, Declined):
-            return product
+        forms = [self.term(term)]
+        with suppress(Split, Declined):
+            if term.log:
+                forms.append(self.term(Term(term.factor, lowered(term.log, self.facts))))
+                forms.insert(0, self.value(term.value(self.facts)))
+        return min(forms, key=_size)
 
     def weight(self, term: Term) -> Expr:
         """A constant whose exact form would be too long to read is written with decimals."""

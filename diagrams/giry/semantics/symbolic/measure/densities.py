@@ -22,7 +22,7 @@ from giry.semantics.symbolic.algebra.ring import Atom, Rat, variable
 from giry.semantics.symbolic.algebra.signs import NON_ZERO, ZERO
 from giry.semantics.symbolic.algebra.terms import Term
 from giry.semantics.symbolic.algebra.writing import shown
-from giry.semantics.symbolic.measure.elimination import eliminate_easy, eliminate_hidden, enumerated
+from giry.semantics.symbolic.measure.elimination import eliminate_hidden, enumerated
 from giry.semantics.symbolic.measure.integrals import NoKernel
 from giry.semantics.symbolic.measure.pieces import Piece, flat, merged, moving, solved_for_any, without_floors
 
@@ -63,7 +63,7 @@ class Chart:
 
     def express(self, pieces: Sequence[Piece], opaque: bool = False) -> list[Piece]:
         """The same measure, with only coordinates as variables."""
-        pieces = flat(part.cases(_with_plain_values) for piece in pieces for part in eliminate_easy(piece))
+        pieces = flat(part.cases(_with_plain_values) for piece in pieces for part in _with_fewer_variables(piece))
         if any(piece.infinite for piece in pieces):
             raise Declined("A total mass may be infinite.")
         pieces = flat(map(without_floors, pieces))
@@ -146,6 +146,13 @@ def _meets(piece: Piece, images: dict[Atom, Rat], facts: Facts, pending: Sequenc
         if not facts.holds(substitute(value, changes, facts), signs):
             return False
     return True
+
+
+def _with_fewer_variables(piece: Piece) -> list[Piece]:
+    try:
+        return eliminate_hidden([piece])
+    except Declined:
+        return [piece]
 
 
 def _with_plain_values(piece: Piece) -> Piece:

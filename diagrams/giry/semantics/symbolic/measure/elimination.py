@@ -26,6 +26,7 @@ _MOST_VALUES = 400
 _HIGHEST_EXPANDED = 40
 _MOST_ORDERS = 24
 _SUBSTITUTIONS = 2
+_ENDS = ("lower end", "upper end")
 
 Formula = Callable[[Term, Atom, Rat | None, Rat | None, Facts], Term]
 
@@ -81,36 +82,44 @@ def tightest(ends: Sequence[Rat], way: int, facts: Facts, guards: list[Constrain
     return best
 
 
+def _unit(*_: object) -> Term:
+    return Term.of(1)
+
+
 def projected(facts: Facts, variables: Sequence[Atom]) -> list[Facts]:
     """Where the facts hold for some values of these variables."""
     pieces = Piece(facts, Term.of(1), tuple(variables)).within([facts])
     for x in sorted(variables, key=lambda x: -x.index):
-        pieces = flat(_by_formula(piece, x, lambda *_: Term.of(1)) for piece in pieces)
+        pieces = flat(_by_formula(piece, x, _unit) for piece in pieces)
     return [piece.facts for piece in pieces]
 
 
 def _by_formula(piece: Piece, x: Atom, formula: Formula) -> list[Piece]:
-    def apply(part: Piece, span: Span) -> list[Piece]:
-        lo, hi = (None if end is None else part.facts.reduce(end) for end in span[:2])
+    def apply(part: Piece) -> Piece | None:
+        values = dict(part.values)
+        lo, hi = (values.pop(end).factor if end in values else None for end in _ENDS)
         try:
             weight = formula(part.weight, x, lo, hi, part.facts)
         except Diverges:
             if not part.positive:
                 raise Declined(f"The integral over `{x.data}` does not converge absolutely.") from None
-            return [replace(part, weight=Term.of(1), infinite=True)]
+            return replace(part, weight=Term.of(1), values=values, infinite=True)
         except Split as split:
             if any(option.value.has(x) or option.value.has(half_line_variable()) for option in split.options):
                 raise NoKernel from None
             raise
-        return [replace(part, weight=weight.absorbed() if part.never_vanishes else weight)] if weight.factor else []
+        weight = weight.absorbed() if part.never_vanishes else weight
+        return replace(part, weight=weight, values=values) if weight.factor else None
 
-    def over_span(case: Piece, span: Span | None) -> list[Piece]:
-        if x not in case.variables or span is None:
+    def over_span(case: Piece) -> list[Piece]:
+        if x not in case.variables or (span := span_of(x, case.facts)) is None:
             return [case] * (x not in case.variables)
-        parts = case.swapping(x, None).within(case.facts.without(x, span.guards))
-        return flat(found for part in parts for found in part.cases(lambda narrow: apply(narrow, span)))
+        # As values of the piece, the ends follow it into each narrower case.
+        bounded = case.with_values((key, Term.of(end)) for key, end in zip(_ENDS, span[:2]) if end is not None)
+        parts = bounded.swapping(x, None).within(case.facts.without(x, span.guards))
+        return [found for part in parts for found in part.cases(apply) if found]
 
-    return flat(over_span(*found) for found in piece.cases(lambda case: (case, span_of(x, case.facts))))
+    return flat(piece.cases(over_span))
 
 
 def whole_range(facts: Facts, x: Atom) -> tuple[int, int] | None:
@@ -163,15 +172,17 @@ def _is_power(piece: Piece, logarithm: Atom) -> bool:
     )
 
 
-def _substituting(piece: Piece, x: Atom, value: Rat, depth: int) -> list[Piece]:
+def _substituting(piece: Piece, x: Atom, value: Rat) -> list[Piece]:
+    """The piece with a function of x as its newest variable, in place of x."""
     u = variable(x.data, dense=True)
 
-    def changed(case: Piece) -> list[Piece]:
-        if x not in moving(case, reduced := case.facts.reduce(value)):
+    def changed(facts: Facts) -> list[Piece]:
+        case, reduced = piece.under(facts), facts.reduce(value)
+        if x not in moving(case, reduced):
             raise NoKernel
         return solved_for(case, x, reduced - u.rat, u)
 
-    return flat(eliminate(part, u, depth - 1) for part in flat(piece.cases(changed)))
+    return flat(parts for _, parts in piece.facts.cases(changed))
 
 
 def eliminate(piece: Piece, x: Atom, depth: int = _SUBSTITUTIONS) -> list[Piece]:
@@ -188,6 +199,9 @@ def eliminate(piece: Piece, x: Atom, depth: int = _SUBSTITUTIONS) -> list[Piece]
             return flat(eliminate(part, x, depth - 1) for part in parts)
         return flat(_by_formula(part, x, formula) for part in parts)
 
+    def after_substituting(value: Rat) -> list[Piece]:
+        return flat(eliminate(part, part.variables[-1], depth - 1) for part in _substituting(piece, x, value))
+
     ways: list[Callable[[], list[Piece]]] = [
         lambda: enumerated(piece, x, _FEW_VALUES),
         lambda: _by_formula(piece, x, formula),
@@ -195,7 +209,7 @@ def eliminate(piece: Piece, x: Atom, depth: int = _SUBSTITUTIONS) -> list[Piece]
         lambda: enumerated(piece, x),
     ]
     if x.dense and depth:
-        ways += [partial(_substituting, piece, x, value, depth) for value in _substitutes(piece, x)]
+        ways += [partial(after_substituting, value) for value in _substitutes(piece, x)]
     for way in ways:
         try:
             return way()
@@ -222,8 +236,10 @@ def eliminate_hidden(pieces: Sequence[Piece], opaque: bool = False) -> list[Piec
     def search(piece: Piece) -> list[Piece]:
         nonlocal failures
         hidden = piece.hidden
-        if not hidden or piece.infinite:
+        if not hidden:
             return [piece]
+        if piece.infinite:
+            return flat(map(search, _by_formula(piece, hidden[-1], _unit)))
         reason = None
         for x in reversed(hidden):
             try:
@@ -231,8 +247,23 @@ def eliminate_hidden(pieces: Sequence[Piece], opaque: bool = False) -> list[Piec
             except NoKernel as inner:
                 reason = reason or (inner if inner.args else _stuck(piece, x))
                 if (failures := failures + 1) > _MOST_ORDERS:
+                    raise reason from None
+        # A bound such as x < y is one on a single variable once y - x is that variable.
+        for value, _ in piece.facts.region.constraints:
+            tied = [x for x in hidden if value.has(x)]
+            if len(tied) > 1 and all(x.dense and len(value.polynomial_in(x) or ()) == 2 for x in tied):
+                if (failures := failures + _MOST_ORDERS // 4) > _MOST_ORDERS:
                     break
+                with suppress(Declined):
+                    return flat(map(search, _substituting(piece, tied[-1], value)))
         raise reason or NoKernel
+
+    def last_resort(piece: Piece) -> list[Piece]:
+        parts = _by_formula(piece, piece.hidden[-1], opaque_integral) if piece.hidden else [piece]
+        # Signed parts that are not known to be finite must not cancel.
+        if not piece.positive and any(each.kind == "integral" for p in parts for each in atoms_of(p.weight.mask)):
+            raise NoKernel
+        return parts
 
     def settle(piece: Piece) -> list[Piece]:
         nonlocal failures
@@ -240,14 +271,10 @@ def eliminate_hidden(pieces: Sequence[Piece], opaque: bool = False) -> list[Piec
         try:
             return search(piece)
         except NoKernel as reason:
-            if not opaque or not piece.positive:
+            if not opaque:
                 raise
             try:
-                parts = flat(
-                    _by_formula(part, part.hidden[-1], opaque_integral) if part.hidden else [part]
-                    for part in eliminate_easy(piece)
-                )
-                return flat(map(settle, parts))
+                return flat(map(settle, flat(map(last_resort, eliminate_easy(piece)))))
             except NoKernel:
                 raise reason from None
 

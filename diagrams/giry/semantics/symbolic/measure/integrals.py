@@ -10,7 +10,7 @@ from flint import fmpq
 
 from giry.core.errors import Declined
 from giry.semantics.symbolic.algebra.facts import Facts
-from giry.semantics.symbolic.algebra.functions import exp, lgamma, linear_parts, log, pi, rising
+from giry.semantics.symbolic.algebra.functions import constant_part, erf, exp, lgamma, linear_parts, log, pi, rising
 from giry.semantics.symbolic.algebra.ring import Atom, Rat, rat, standing_variable, total
 from giry.semantics.symbolic.algebra.signs import NON_ZERO, POS, Constraint, shifted
 from giry.semantics.symbolic.algebra.terms import Term, added
@@ -43,7 +43,7 @@ def shape_of(weight: Term, x: Atom) -> Shape:
         raise NoKernel
     if any(each.has(x) and each is not x for each in rest.atoms):
         raise NoKernel
-    constant = _laurent(rest, x).get(0, rat(0)) if rest.has(x) else rest
+    constant = constant_part(rest, x) if _laurent(rest, x) else rat(0)
     return Shape(
         Term.exp(constant), multiplier, {each.args[0]: power for each, power in parts.items()}, rest - constant
     )
@@ -58,10 +58,11 @@ def _laurent(value: Rat, x: Atom) -> dict[int, Rat]:
     return {power - len(below) + 1: part / below[-1] for power, part in enumerate(above) if part}
 
 
-def _exponent(rest: Rat, x: Atom, facts: Facts) -> dict[int, Rat]:
+def _exponent(rest: Rat, x: Atom, facts: Facts, kept: int = 0) -> dict[int, Rat]:
+    """The coefficients that are not 0, and that of the power `kept`, for which 0 is no special case."""
     if rest and not (parts := _laurent(rest, x)):
         raise NoKernel
-    return {power: part for power, part in parts.items() if facts.holds(part, NON_ZERO)} if rest else {}
+    return {k: part for k, part in parts.items() if k == kept or facts.holds(part, NON_ZERO)} if rest else {}
 
 
 def _converges(facts: Facts, *positives: Rat) -> None:
@@ -102,7 +103,7 @@ def onto_half_line(weight: Term, x: Atom, lo: Rat | None, hi: Rat | None, facts:
 
 
 def _whole_line(shape: Shape, x: Atom, facts: Facts) -> Term:
-    exponent = _exponent(shape.rest, x, facts)
+    exponent = _exponent(shape.rest, x, facts, kept=1)
     powers = {base: power for base, power in shape.powers.items() if facts.holds(power, NON_ZERO)}
     if not powers and set(exponent) <= {1, 2}:
         _converges(facts, precision := exponent.get(2, rat(0)) * -2)
@@ -129,6 +130,28 @@ def _whole_line(shape: Shape, x: Atom, facts: Facts) -> Term:
     )
     mass = log(pi() * spread) / 2 - log(lead * spread) * order + lgamma(order - _HALF) - lgamma(order)
     return Term(moments, mass)
+
+
+def truncated_normal(weight: Term, x: Atom, lo: Rat | None, hi: Rat | None, facts: Facts) -> Term:
+    """A polynomial times a Gaussian kernel on any interval. This needs the error function, which has no source."""
+    shape = shape_of(weight, x)
+    exponent = _exponent(shape.rest, x, facts, kept=1)
+    if shape.powers or not set(exponent) <= {1, 2} or not facts.holds(precision := exponent.get(2, rat(0)) * -2, POS):
+        raise NoKernel
+    mean, stretch = exponent.get(1, rat(0)) / precision, exp(log(precision / 2) / 2, facts)
+    # Integrating by parts leaves a constant times the kernel, and a polynomial times the kernel at the ends.
+    parts = shifted(shape.multiplier, mean, rat(1))
+    boundary = [rat(0)] * len(parts)
+    for k in reversed(range(1, len(parts))):
+        boundary[k - 1] = -parts[k] / precision
+        parts[k - 2] += parts[k] * (k - 1) / precision
+    terms = []
+    for end, side in ((hi, 1), (lo, -1)):
+        share = rat(side) if end is None else erf((end - mean) * stretch)
+        terms.append(Term(parts[0] * share * side / 2, log(pi() * 2 / precision) / 2))
+        if end is not None:
+            terms.append(Term(shifted(boundary, end - mean, rat(1))[0] * side, -precision * (end - mean) ** 2 / 2))
+    return shape.outside * Term.exp(precision * mean * mean / 2) * added(terms, facts)
 
 
 def _bell(base: Rat, order: Rat, x: Atom, facts: Facts) -> tuple[Rat, Rat, Rat, Rat]:

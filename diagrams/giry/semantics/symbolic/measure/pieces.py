@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import partial, reduce
 from operator import or_
 from typing import TypeVar
 
@@ -70,6 +70,7 @@ class Piece:
         return replace(piece, variables=tuple(x for x in self.variables if x not in facts.solved), fixed=fixed)
 
     def cases(self, work: Callable[[Piece], T]) -> Iterator[T]:
+        """The work must take its formulas from the piece that it is given, which may have lost variables."""
         return (result for _, result in self.facts.cases(lambda facts: work(self.under(facts))))
 
     def within(self, parts: Iterable[Facts]) -> list[Piece]:
@@ -111,16 +112,13 @@ def merged(pieces: Sequence[Piece]) -> list[Piece]:
         place = frozenset(piece.facts.constraints), piece.variables, frozenset(piece.values.items())
         groups.setdefault((place, shape and shape.log, piece.positive, piece.infinite), []).append(piece)
 
-    def sum_of(group: list[Piece], first: Piece) -> list[Piece]:
-        weight = added((piece.weight.under(first.facts) for piece in group), first.facts)
-        return (
-            [replace(first, weight=weight.absorbed() if all(piece.never_vanishes for piece in group) else weight)]
-            if weight.factor
-            else []
-        )
+    def sum_of(group: list[Piece], facts: Facts) -> list[Piece]:
+        weight = added((piece.weight.under(facts) for piece in group), facts)
+        weight = weight.absorbed() if all(piece.never_vanishes for piece in group) else weight
+        return [replace(group[0], weight=weight).under(facts)] if weight.factor else []
 
     def merge(group: list[Piece]) -> list[Piece]:
-        return group if len(group) == 1 else flat(group[0].cases(lambda first: sum_of(group, first)))
+        return group if len(group) == 1 else flat(sums for _, sums in group[0].facts.cases(partial(sum_of, group)))
 
     return flat(map(merge, groups.values()))
 

@@ -301,9 +301,10 @@ class Run:
             piece, partial(self.masses, statement.body, list(map(read.term, statement.args)), piece.facts)
         )
 
-        def divided(case: Piece) -> list[Piece]:
+        def divided(facts: Facts) -> list[Piece]:
+            case = piece.under(facts)
             try:
-                mass = finite_total(parts, case.facts)
+                mass = finite_total(parts, facts)
             except Infinite as infinite:
                 stop = self._stop(case, Fault(_IMPROPER, statement.fault.span), statement.cause)
                 self.failures.append(stop._replace(facts=infinite.facts))
@@ -315,7 +316,7 @@ class Run:
                 return []
             return [case.weighted(Term.of(1) / mass, positive or case.facts.surely_positive(mass.factor))]
 
-        return flat(piece.cases(divided))
+        return flat(found for _, found in piece.facts.cases(divided))
 
 
 def finite_total(pieces: Sequence[Piece], facts: Facts) -> Term:

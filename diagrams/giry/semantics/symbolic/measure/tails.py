@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import reduce
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from giry.semantics.symbolic.algebra.functions import integral, is_on_line, log
 from giry.semantics.symbolic.algebra.ring import Atom, Rat, atoms_of, rat
 from giry.semantics.symbolic.algebra.signs import NEG, NON_NEG, NON_ZERO, POS, ZERO, Constraint
 from giry.semantics.symbolic.algebra.terms import Term
-from giry.semantics.symbolic.measure.integrals import NoKernel, onto_half_line
+from giry.semantics.symbolic.measure.integrals import NoKernel, onto_half_line, truncated_normal
 
 Scale = tuple[fmpq, fmpq, int]
 """`(c, k, m)` is `exp(c·s) · s^k · log(s)^m`, as s grows. Tuples compare as these do."""
@@ -24,8 +25,12 @@ _ONE, _LOG, _LINE, _LINE_LOG = (_0, _0, 0), (_0, _0, 1), (_0, _1, 0), (_0, _1, 1
 
 
 def opaque_integral(weight: Term, x: Atom, lo: Rat | None, hi: Rat | None, facts: Facts) -> Term:
-    """Of a positive weight."""
     on_line = lo is None and hi is None
+    if x.dense:
+        with suppress(NoKernel):
+            return truncated_normal(weight, x, lo, hi, facts)
+    if not facts.surely_positive(weight.factor):
+        raise NoKernel
     if x.integer and (lo != 0 or hi is not None):
         raise NoKernel
     if x.dense and not on_line:
