@@ -173,6 +173,12 @@ class Region:
         if len(parts) > 2 or self.signs(parts[-1]) not in STRICT:
             yield from (self._between(parts, lo, hi) for lo in bounds for hi in bounds if hi.upper and not lo.upper)
         yield from map(self.signs, self._peeled(value, top))
+        # Expanding hides that b·y + (y - k)² is positive. Dropping the term in b shows it.
+        for other in reversed(value.atoms) if len(parts) > 2 else ():
+            line = value.coefficients(other) or []
+            if len(line) == 2 and self.signs(line[1]) != ANY and self.signs(other.rat) != ANY:
+                yield self._series(line, self.signs(other.rat))
+                break
 
     def _series(self, parts: Sequence[Rat], base: int) -> int:
         return self._sum((part, powered(base, power)) for power, part in reversed(list(enumerate(parts))))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from giry.semantics.symbolic.algebra.functions import lowered
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -114,6 +115,8 @@ def _by_formula(piece: Piece, x: Atom, formula: Formula) -> list[Piece]:
     def over_span(case: Piece) -> list[Piece]:
         if x not in case.variables or (span := span_of(x, case.facts)) is None:
             return [case] * (x not in case.variables)
+        if x.dense and any(each.kind == "lgamma" and each.has(x) for each in case.weight.log.atoms):
+            case = replace(case, weight=Term(case.weight.factor, lowered(case.weight.log, case.facts)))
         # As values of the piece, the ends follow it into each narrower case.
         bounded = case.with_values((key, Term.of(end)) for key, end in zip(_ENDS, span[:2]) if end is not None)
         parts = bounded.swapping(x, None).within(case.facts.without(x, span.guards))
