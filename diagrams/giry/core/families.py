@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any
 
 from giry.core.expr import (
+    ONE,
     PI,
     TRUE,
     ZERO,
@@ -60,6 +61,7 @@ class Family:
 
     `support` and `defined` take the parameters, and `density` takes the point and then the parameters.
     `also` gives other words for the last parameter, each with the way from it to the usual one.
+    `moments` gives each entry's mean and variance, for the families whose integrals would be slow or out of reach.
     """
 
     name: str
@@ -70,6 +72,7 @@ class Family:
     output: Type | None = None
     also: Mapping[str, Callable[[Expr], Expr]] = field(default_factory=dict)
     needs_word: bool = False
+    moments: Callable[..., Sequence[tuple[Expr, Expr]]] | None = None
 
     def parameter_types(self, size: int) -> list[Type]:
         return [type if isinstance(type, Type) else type(size) for type in self.parameters.values()]
@@ -128,6 +131,12 @@ def _multivariate_beta(alphas: Sequence[Expr]) -> Expr:
     return product(beta(total(alphas[:i]), alphas[i]) for i in range(1, len(alphas)))
 
 
+def _shares(weights: Sequence[Expr], scale: Expr, spread: Expr) -> list[tuple[Expr, Expr]]:
+    """The moments of entries whose means are `scale` times their shares p, and whose variances `spread · p(1 - p)`."""
+    whole = total(weights)
+    return [(scale * weight / whole, spread * weight * (whole - weight) / whole**2) for weight in weights]
+
+
 def _mv_normal(y: Sequence[Expr], mean: Sequence[Expr], cov: Matrix) -> Expr:
     distance = quadratic_form(inverse(cov), [a - b for a, b in zip(y, mean)])
     return exp(-distance / 2) / sqrt((2 * PI) ** len(y) * determinant(cov))
@@ -182,6 +191,7 @@ _ALL = [
         {"k": NAT, "ps": Simplex},
         lambda k, ps: Counts(k, len(ps)),
         lambda ys, k, ps: _arrangements(ys) * product(p**y for p, y in zip(ps, ys)),
+        moments=lambda k, ps: _shares(ps, k, k),
     ),
     Family("Geometric", {"p": PROB}, NAT, lambda y, p: p * (1 - p) ** y, defined=lambda p: lt(0, p)),
     Family(
@@ -204,6 +214,7 @@ _ALL = [
         lambda ys, k, alphas: (
             product(choose(y + a - 1, y) for y, a in zip(ys, alphas)) / choose(k + total(alphas) - 1, k)
         ),
+        moments=lambda k, alphas: _shares(alphas, k, k * (k + total(alphas)) / (1 + total(alphas))),
     ),
     Family(
         "Hypergeometric",
@@ -226,6 +237,7 @@ _ALL = [
         {"alphas": _positives},
         lambda alphas: Simplex(len(alphas)),
         lambda ys, alphas: product(y ** (a - 1) for y, a in zip(ys, alphas)) / _multivariate_beta(alphas),
+        moments=lambda alphas: _shares(alphas, ONE, 1 / (1 + total(alphas))),
     ),
     Family("Normal", {"mean": REAL, "sd": POS}, REAL, _normal, also=_SPREADS),
     Family("LogNormal", {"mean": REAL, "sd": POS}, POS, lambda y, m, sd: _normal(log(y), m, sd) / y, also=_SPREADS),
@@ -266,6 +278,7 @@ _ALL = [
         {"loc": REAL, "scale": POS},
         REAL,
         lambda y, loc, scale: sigmoid((y - loc) / scale) * sigmoid(-((y - loc) / scale)) / scale,
+        moments=lambda loc, scale: [(loc, (PI * scale) ** 2 / 3)],
     ),
     Family("MvNormal", {"mean": vector, "cov": PosDef}, lambda mean, cov: vector(len(mean)), _mv_normal),
     Family("Wishart", density=_wishart, **_WISHART),

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 from giry.core.errors import Declined, Undefined, ZeroMass
-from giry.core.expr import ZERO, Expr, Symbol, all_of, any_of, if_else, total
+from giry.core.expr import ZERO, Expr, Num, Symbol, all_of, any_of, if_else, total
 from giry.core.printing import show
-from giry.core.types import REAL, show_wires
+from giry.core.types import REAL, Interval, Type, show_wires
 from giry.core.values import Value, leaves, with_leaves
 from giry.semantics.query import Answer, Query
 from giry.semantics.symbolic.algebra.balls import as_float, sign_of
 from giry.semantics.symbolic.algebra.facts import Facts, Split
-from giry.semantics.symbolic.algebra.ring import Atom
+from giry.semantics.symbolic.algebra.ring import Atom, Rat, rat
+from giry.semantics.symbolic.algebra.signs import NON_NEG, Constraint
 from giry.semantics.symbolic.algebra.writing import Writer
 from giry.semantics.symbolic.comparing import (
     Comparer,
@@ -54,6 +55,7 @@ class Evaluation:
         wires = zip(query.names, self.program.outputs)
         self.names = [name if name and name.isidentifier() else "y" for name, wire in wires for _ in leaves(wire)]
         self.recogniser = Recogniser(self.program, self.names, self.taken)
+        self.parts: list[Part] = []
         self.side = side_of(self.program, self.run, self.cases)
 
     def answer(self) -> Answer:
@@ -64,8 +66,8 @@ class Evaluation:
         pieces = eliminate_hidden(self.side.pieces)
         if any(piece.infinite for piece in pieces):
             raise Declined("The total mass is infinite, or not shown to be finite.")
-        answer = Answer(METHOD, "") if self.run.given or self.query.dom else self._numbers(pieces)
         text = self._text(pieces)
+        answer = Answer(METHOD, "") if self.run.given or self.query.dom else self._numbers(pieces)
         return replace(answer, text=text, error_estimate=0.0 if self.recogniser.exact else _ROUNDING)
 
     def _numbers(self, pieces: Sequence[Piece]) -> Answer:
@@ -80,7 +82,7 @@ class Evaluation:
         log_mass = 0.0 if query.is_channel else as_float(lambda: ball_of_sum(mass, {}).log()) if sign > 0 else None
         if not query.cod:
             return Answer(METHOD, "", value=as_float(lambda: ball_of_sum(mass, {})) if sign else 0.0, log_mass=log_mass)
-        wires = marginals(pieces, mass, self.program.outputs, query.cod, query.names)
+        wires = marginals(query, pieces, mass, self.parts if self.recogniser.exact else [])
         return Answer(METHOD, "", log_mass=log_mass, wires=wires)
 
     def _text(self, pieces: list[Piece]) -> str:
@@ -119,6 +121,7 @@ class Evaluation:
                 pending += facts.parts(split.options)
             if len(branches) > _MOST_BRANCHES:
                 raise Declined("The closed form has too many cases.")
+        self.parts = branches[0].parts
         printer = Printer(self.program.inputs, self.query.dom)
         body = printer.mixture(branches[0].parts)
         for i, branch in enumerate(branches[1:], 1):
@@ -145,10 +148,14 @@ class Evaluation:
         names = distinct_names(self.names, {str(symbol) for symbol in self.taken.values()})
         symbols = [Symbol(name, REAL) for name in names]
         own = {x: symbol for x, symbol in zip(next(iter(places)).coordinates, symbols) if x}
+        bounds = [
+            (x.rat, type) for x, type in zip(own, map(writable, self.query.cod)) if len(own) == len(self.query.cod)
+        ]
+        typed = [part for case in self.cases for part in case.where(c for pair in bounds for c in _within(*pair))]
         terms = []
         for piece in pieces:
             writer = Writer(piece.facts, {**self.taken, **own})
-            inside = [each for each in piece.facts.constraints if not all(o.surely(*each) for o in self.cases)]
+            inside = [each for each in piece.facts.constraints if not all(o.surely(*each) for o in typed)]
             condition = all_of(map(writer.condition, inside))
             terms.append(if_else(condition, writer.number(piece.weight), ZERO))
             self.recogniser.exact &= writer.exact
@@ -159,6 +166,12 @@ class Evaluation:
         cod = show_wires([writable(type) for type in self.query.cod])
         body = f"{_pattern(pattern[0] if len(pattern) == 1 else pattern)}: {show(total(terms))}"
         return f"{head} {cod} = density {body}" if self.query.is_channel else f"{head} {cod} = proportional {body}"
+
+
+def _within(value: Rat, type: Type) -> Iterator[Constraint]:
+    for end, side in ((type.lo, 1), (type.hi, -1)) if isinstance(type, Interval) else ():
+        if isinstance(end, Num):
+            yield Constraint((value - rat(end.value)) * side, NON_NEG)
 
 
 def _pattern(value: Value) -> str:

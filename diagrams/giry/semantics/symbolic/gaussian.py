@@ -25,11 +25,9 @@ from giry.semantics.symbolic.algebra import writing
 from giry.semantics.symbolic.algebra.balls import as_float, ball, fraction
 from giry.semantics.symbolic.algebra.facts import Facts
 from giry.semantics.symbolic.algebra.ring import total
-from giry.semantics.symbolic.algebra.terms import Term
 from giry.semantics.symbolic.forms import Drawn, Part, Printer, distinct_names
 from giry.semantics.symbolic.kalman import Filter, Filtered, compile_filter, regressions, run_filter
-from giry.semantics.symbolic.measure.pieces import Piece
-from giry.semantics.symbolic.measure.running import Run
+from giry.semantics.symbolic.moments import constant_of
 
 # Up to this many variables, the general algebra does as well and gives neater forms.
 _FEW_VARIABLES = 3
@@ -58,8 +56,7 @@ class _Compiled:
     @cached_property
     def log_constant(self) -> float | None:
         """What the log of the mass owes to the program alone. None if a factor is not positive."""
-        reader = Run().reader(Piece(Facts(), Term.of(1)))
-        terms = [(reader.term(factor), power) for factor, power in self.exact.factors.items()]
+        terms = [(constant_of(factor), power) for factor, power in self.exact.factors.items()]
         if not all(Facts().surely_positive(term.factor) for term, _ in terms):
             return None
         logarithm = total(term.logarithm() * power for term, power in terms) + self.exact.exponent
@@ -190,7 +187,7 @@ def _text(query: Query, made: Filter, result: Filtered, log_mass: float, error: 
     numbers = [*result.means, *(entry for row in result.cov for entry in row)]
     if not error and all(number.height_bits() <= _LONGEST_EXACT for number in numbers):
         writer, write, noise = writing.Writer(), _exactly, fmpq(0)
-        mass = Run().reader(Piece(Facts(), Term.of(1))).term(ONE if query.is_channel else _exact_mass(made, result))
+        mass = constant_of(ONE if query.is_channel else _exact_mass(made, result))
         weight = writer.weight(mass)
         error = 0.0 if writer.exact else 16 * _EPSILON
     else:

@@ -8,8 +8,8 @@ from contextlib import suppress
 from giry.core.errors import Declined
 from giry.core.limits import tick
 from giry.semantics.symbolic.algebra.facts import Facts, Split
-from giry.semantics.symbolic.algebra.functions import constant_part, exp, lowered, substitute
-from giry.semantics.symbolic.algebra.ring import Atom, Rat, monomial
+from giry.semantics.symbolic.algebra.functions import constant_part, exp, log, lowered, substitute
+from giry.semantics.symbolic.algebra.ring import Atom, Rat, atoms_of, monomial
 from giry.semantics.symbolic.algebra.signs import NEG, POS, ZERO, flipped
 from giry.semantics.symbolic.algebra.solving import solutions
 from giry.semantics.symbolic.measure.elimination import tightest
@@ -116,22 +116,27 @@ class Matcher:
             for target, template in zip(self.targets, self.templates)
         ]
         for gap in gaps:
-            inner = [each for each in gap.atoms if each.mask & self._x]
+            inner = [each for each in atoms_of(gap.mask) if each.mask & self._x]
             if mixed := next((each for each in inner if each.mask & self._unknown), None):
-                foreign = (each.rat for each in inner if not each.mask & self._unknown and each.kind != "variable")
-                self.misfit = self.misfit or next(foreign, None)
-                for other in inner:
-                    if other.kind == mixed.kind and not other.mask & self._unknown:
-                        yield from self._search(known, self._same_argument(mixed, other))
+                options = [each.args[0] for each in inner if each.kind == mixed.kind and not each.mask & self._unknown]
+                self.misfit = self.misfit or next((e.rat for e in inner if e.args and not e.mask & self._unknown), None)
+                if mixed.kind == "exp":
+                    # x^k is a whole power where k is a whole number.
+                    options += [log(x.rat) * (len(gap.numerator.coefficients(x) or ()) - 1) for x in self.xs]
+                for argument in options:
+                    yield from self._search(known, self._same_argument(mixed, argument))
                 return
         for gap in gaps:
             if terms := self._coefficients(gap if gap.mask & self._unknown else lowered(gap, self._facts)):
-                stray = (term for term, part in terms.items() if not part.mask & self._unknown)
-                self.misfit = self.misfit or next(stray, None)
+                self._note_misfit(terms)
                 yield from self._search(known, list(terms.values()))
                 return
         ratios = [exp(gap - gaps[0], self._facts) - 1 for gap in gaps[1:]]
         yield from self._search(known, ratios) if any(ratios) else [known]
+
+    def _note_misfit(self, terms: dict[Rat, Rat]) -> None:
+        stray = (term for term, part in terms.items() if not part.mask & self._unknown)
+        self.misfit = self.misfit or next(stray, None)
 
     def _coefficients(self, value: Rat) -> dict[Rat, Rat]:
         """What must vanish for the value to be free of the xs, by the term that each multiplies."""
@@ -140,8 +145,8 @@ class Matcher:
         below = rest.denominator if rest.denominator.mask & self._x else 1
         return {monomial(zip(inner, powers)) / below: part for powers, part in rest.collect(inner).items()}
 
-    def _same_argument(self, mixed: Atom, other: Atom) -> list[Rat]:
-        one, two = mixed.args[0], other.args[0]
+    def _same_argument(self, mixed: Atom, two: Rat) -> list[Rat]:
+        (one,) = mixed.args
         if mixed.kind == "log":
             return list(self._coefficients(one / two).values())
         inner = [each for each in (one - two).atoms if each.mask & self._x]

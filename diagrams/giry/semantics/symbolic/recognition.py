@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -20,13 +21,13 @@ from giry.semantics.symbolic.algebra.functions import lowered, substitute
 from giry.semantics.symbolic.algebra.reading import Reader
 from giry.semantics.symbolic.algebra.ring import Atom, Rat, rat, ring
 from giry.semantics.symbolic.algebra.signs import Constraint
-from giry.semantics.symbolic.algebra.terms import Term
+from giry.semantics.symbolic.algebra.terms import Term, added
 from giry.semantics.symbolic.algebra.writing import Writer
 from giry.semantics.symbolic.forms import Drawn, Part
 from giry.semantics.symbolic.matching import Matcher, Solution
 from giry.semantics.symbolic.measure.elimination import enumerated, projected, span_of, whole_range
 from giry.semantics.symbolic.measure.integrals import NoKernel
-from giry.semantics.symbolic.measure.pieces import Piece, merged
+from giry.semantics.symbolic.measure.pieces import Piece, flat, merged
 from giry.semantics.symbolic.measure.running import Run
 
 _LARGEST_MATRIX = 3
@@ -38,7 +39,7 @@ _LISTED = ("Flip", "Bernoulli", "Categorical")
 class _Template(NamedTuple):
     """A family's density at unknown arguments."""
 
-    piece: Piece
+    pieces: list[Piece]
     unknowns: list[Atom]
     shape: tuple[Value, ...]
     arguments: list[Rat]
@@ -65,7 +66,7 @@ def _template(family: Family, size: int) -> _Template | None:
         pieces = [piece for piece in pieces if len(piece.variables) == len(drawn) and not piece.facts.solved]
         arguments = [run.reader(pieces[0]).value(leaf) for leaf in leaves(shape)] if pieces else []
         unknowns = [term.factor.atoms[0] for term in run.given.values()]
-        notes[key] = _Template(pieces[0], unknowns, shape, arguments) if len(pieces) == 1 else None
+        notes[key] = _Template(pieces, unknowns, shape, arguments) if pieces else None
     found: _Template | None = notes[key]
     return found
 
@@ -84,6 +85,8 @@ class Recogniser:
         """The pieces have mass in this case. Raises `NoKernel` if one of them is no draw from any family."""
         done: list[tuple[Piece, list[_Match]]] = []
         pending = [(piece, list[_Match]()) for piece in reversed(pieces)]
+        if len(pieces) == 2 and len(xs := pieces[0].variables) == 1 and (halves := self._halves(pieces, xs, facts)):
+            pending = [(halves.rest, [halves])]
         while pending:
             piece, matches = pending.pop()
             if not piece.variables:
@@ -101,6 +104,20 @@ class Recogniser:
         whole = [*((piece, []) for piece in points), *(entry for entry in done if entry[1])]
         return [self._part(piece, matches) for piece, matches in whole]
 
+    def _halves(self, pieces: Sequence[Piece], xs: Sequence[Atom], facts: Facts) -> _Match | None:
+        """A family with a kink, such as Laplace, has one piece on each side of it."""
+        one, two = pieces
+        if one.positive and two.positive and (one.variables, one.values) == (two.variables, two.values):
+            kinked = (
+                f for f in self.families if f.support == REAL and not (one.facts.constraints == two.facts.constraints)
+            )
+            with suppress(Declined):
+                return next(
+                    (m for f in kinked for pair in ([one, two], [two, one]) for m in _match(pair, xs, f, 0, facts)),
+                    None,
+                )
+        return None
+
     def _matches(self, piece: Piece, facts: Facts) -> Iterator[_Match]:
         if any(ends[1] - ends[0] < 2 for x in piece.variables if (ends := whole_range(piece.facts, x))):
             return
@@ -111,7 +128,9 @@ class Recogniser:
             xs = [x for x in dict.fromkeys(lone) if x and x in piece.variables]
             if isinstance(wire, tuple) and len(xs) > 1 - (len(wire) == 2):
                 yield from self._match_any(piece, xs, len(wire), facts)
-        for x in reversed(piece.variables):
+        # What the program draws last is taken first, so that a hierarchy keeps its order.
+        ages = {piece.values[i].factor.lone: getattr(leaf, "serial", 0) for i, leaf in enumerate(leaves(self.shape))}
+        for x in sorted(reversed(piece.variables), key=lambda x: -ages.get(x, math.inf)):
             yield from self._match_any(piece, [x], 0, facts)
 
     def _match_any(self, piece: Piece, xs: Sequence[Atom], size: int, facts: Facts) -> Iterator[_Match]:
@@ -123,7 +142,7 @@ class Recogniser:
             with suppress(Declined):
                 variates = family_law(family, size)[0].variates
                 if len(variates) == len(xs) and _might_fit(variates[-1].type, xs[-1], piece.facts):
-                    yield from _match(piece, xs, family, size, facts)
+                    yield from _match([piece], xs, family, size, facts)
 
     def _part(self, piece: Piece, matches: Sequence[_Match]) -> Part:
         writer = Writer(piece.facts, self.taken)
@@ -167,14 +186,19 @@ def _might_fit(support: Type, x: Atom, facts: Facts) -> bool:
     )
 
 
-def _match(piece: Piece, xs: Sequence[Atom], family: Family, size: int, facts: Facts) -> Iterator[_Match]:
-    if (template := _template(family, size)) is None:
+def _match(pieces: Sequence[Piece], xs: Sequence[Atom], family: Family, size: int, facts: Facts) -> Iterator[_Match]:
+    if (template := _template(family, size)) is None or len(template.pieces) != len(pieces):
         return
-    for moved in template.piece.substituted({old: x.rat for old, x in zip(template.piece.variables, xs)})[:1]:
-        for found in Matcher([piece], [moved], xs, template.unknowns).search(facts):
-            if len(found) == len(template.unknowns) and (rest := _remainder(piece, moved, xs, found)):
-                arguments = [substitute(argument, found, rest.facts) for argument in template.arguments]
-                yield _Match(family, size, xs, template.shape, arguments, rest)
+    moved = flat(own.substituted({old: x.rat for old, x in zip(own.variables, xs)})[:1] for own in template.pieces)
+    for found in Matcher(pieces, moved, xs, template.unknowns).search(facts):
+        rest, *others = (_remainder(*pair, xs, found) for pair in zip(pieces, moved))
+        if (
+            rest
+            and len(found) == len(template.unknowns)
+            and all(o and not added([rest.weight, -o.weight], facts).factor for o in others)
+        ):
+            arguments = [substitute(argument, found, rest.facts) for argument in template.arguments]
+            yield _Match(family, size, xs, template.shape, arguments, rest)
 
 
 def _remainder(piece: Piece, template: Piece, xs: Sequence[Atom], found: Solution) -> Piece | None:

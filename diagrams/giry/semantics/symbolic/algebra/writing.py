@@ -115,7 +115,7 @@ class Writer:
         return min(((int(getattr(self.names.get(x), "is_param", 0)), x.index) for x in variables), default=(2, 0))
 
     def _monomial(self, powers: Mapping[Atom, int]) -> Expr:
-        return _product(self.atom(each) ** power for each, power in powers.items())
+        return self._quotient(fmpq(1), [(self.atom(each), Fraction(power)) for each, power in powers.items()])
 
     def _sum(self, terms: Iterable[tuple[fmpq, Expr]]) -> Expr:
         result: Expr = ZERO
@@ -139,6 +139,10 @@ class Writer:
 
         if constant < 0 and (flip := next((p for p in powers if p[0].op == "sub" and p[1] % 2 == 1), None)):
             constant, powers = -constant, [(p[0].args[1] - p[0].args[0], p[1]) if p is flip else p for p in powers]
+        roots = [p for p in powers if p[0].op == "sqrt" and isinstance(p[0].args[0], Num) and p[1] == 1]
+        if len(roots) > 1:
+            joined = make.sqrt(_product(base.args[0] for base, _ in roots)), Fraction(1)
+            powers = [joined, *(p for p in powers if p not in roots)]
         above = [raised(base, power) for base, power in powers if power > 0 and base is not ONE]
         below = [raised(base, -power) for base, power in powers if power < 0]
         top, bottom = int(constant.p), int(constant.q)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from giry.semantics.symbolic.algebra.functions import lowered
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -11,7 +10,7 @@ from typing import NamedTuple
 
 from giry.core.errors import Declined
 from giry.semantics.symbolic.algebra.facts import Facts, Split
-from giry.semantics.symbolic.algebra.functions import constant_part, exp, linear_parts, log
+from giry.semantics.symbolic.algebra.functions import constant_part, exp, linear_parts, log, lowered
 from giry.semantics.symbolic.algebra.ring import Atom, Rat, atoms_of, monomial, rat, variable
 from giry.semantics.symbolic.algebra.signs import NEG, NON_NEG, POS, ZERO, Constraint, flipped, of_number
 from giry.semantics.symbolic.algebra.solving import sign_from_lines

@@ -42,7 +42,7 @@ class Piece:
 
     @property
     def never_vanishes(self) -> bool:
-        return self.positive and self.weight.factor.rational is not None
+        return self.positive and (self.weight.factor.rational or 0) > 0
 
     @property
     def hidden(self) -> list[Atom]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from math import factorial
 
@@ -82,14 +83,21 @@ def sum_over(weight: Term, x: Atom, lo: Rat | None, hi: Rat | None, facts: Facts
     series = _series_of(weight.log, x, lo, hi, facts)
     if not series.up and not series.down and hi is not None:
         return _finite_geometric(series, multiplier, lo, hi, facts)
+    with suppress(NoKernel):
+        return _sum_of_series(series, multiplier, lo, hi, facts)
     # A range that a condition has cut short is the whole range, less the terms that are missing.
     before = _missing([c + lo for c, n in series.up.items() if n < 0])
     after = _missing([c - hi for c, n in series.down.items() if n < 0]) if hi is not None else 0
     ends = [*(lo - i - 1 for i in range(before)), *((hi or rat(0)) + i + 1 for i in range(after))]
     missing = [Term(-shifted(multiplier, j, rat(1))[0], series.at(j, facts)) for j in ends]
-    origin = lo - before
-    whole, moment = _closed(series.starting_at(origin), None if hi is None else hi + after - origin, facts)
-    return added([whole * Term.of(_mean(shifted(multiplier, origin, rat(1)), moment)), *missing], facts)
+    return added(
+        [_sum_of_series(series, multiplier, lo - before, None if hi is None else hi + after, facts), *missing], facts
+    )
+
+
+def _sum_of_series(series: _Series, multiplier: Sequence[Rat], lo: Rat, hi: Rat | None, facts: Facts) -> Term:
+    whole, moment = _closed(series.starting_at(lo), None if hi is None else hi - lo, facts)
+    return whole * Term.of(_mean(shifted(multiplier, lo, rat(1)), moment))
 
 
 def _missing(arguments: Sequence[Rat]) -> int:
