@@ -22,7 +22,7 @@ from giry.semantics.symbolic.algebra.terms import Term, added
 from giry.semantics.symbolic.algebra.writing import Writer
 from giry.semantics.symbolic.comparing import Difference, Failure, ball_of_sum
 from giry.semantics.symbolic.measure.running import Run
-from giry.semantics.symbolic.sufficiency import Loss
+from giry.semantics.symbolic.sufficiency import Loss, cross_products
 
 _DIGITS = (8, 20, 50, 150, 1200)
 _LONGEST_FRACTION = 24
@@ -102,8 +102,6 @@ def of_failure(failure: Failure, run: Run) -> Witness:
 
 def of_loss(loss: Loss, run: Run, model: Program) -> Witness:
     first, second = (show_ket(_values(y, model.outputs, loss.point)) for y in loss.observations)
-    (own, crossed), (other_crossed, other_own) = loss.densities
-    left, right = ([a * b for a in one for b in two] for one, two in ((own, other_own), (crossed, other_crossed)))
     inputs = {**_inputs(run, loss.point), "y": first, "y'": second}
     at = "d(x)(y) · d(x')(y') against d(x)(y') · d(x')(y)"
-    return Witness(inputs, at, *_sides(left, right, loss.point))
+    return Witness(inputs, at, *_sides(*cross_products(loss.densities), loss.point))

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import islice
+from operator import or_
 from typing import NamedTuple
 
 from flint import arb
@@ -15,10 +17,10 @@ from giry.core.program import Let, Program
 from giry.core.values import leaves
 from giry.semantics.symbolic.algebra.balls import Point, ball, sign_at, sign_of
 from giry.semantics.symbolic.algebra.facts import Facts, Split
-from giry.semantics.symbolic.algebra.functions import linear_parts
+from giry.semantics.symbolic.algebra.functions import constant_part, linear_parts
 from giry.semantics.symbolic.algebra.points import is_smooth_at, points
 from giry.semantics.symbolic.algebra.ring import Atom, Rat, atoms_of, polynomial, ring
-from giry.semantics.symbolic.algebra.signs import NEG, NON_NEG, POS, ZERO
+from giry.semantics.symbolic.algebra.signs import NEG, NON_NEG, POS, ZERO, Constraint
 from giry.semantics.symbolic.algebra.terms import Term, added
 from giry.semantics.symbolic.algebra.writing import shown
 from giry.semantics.symbolic.measure.densities import Chart, Place, names_of
@@ -173,12 +175,20 @@ class Comparer:
 
     def _difference(self, chart: Chart) -> Difference | None:
         """Wherever either side has mass, both must have the same."""
-        pieces = [piece for side in self.sides for piece in side.pieces]
-        starts = {(frozenset(piece.facts.constraints), chart.place(piece)): piece.facts for piece in pieces}
-        for (_, place), start in starts.items():
-            for _, difference in start.cases(lambda facts, place=place: self._at(chart, place, facts)):
-                if difference or len(self._doubts) > _MOST_DOUBTS:
-                    return difference
+        regions: dict[Place, dict[tuple[Constraint, ...], Facts]] = {}
+        for piece in (piece for side in self.sides for piece in side.pieces):
+            regions.setdefault(chart.place(piece), {})[tuple(piece.facts.constraints)] = piece.facts
+        for place, own in regions.items():
+
+            def work(
+                facts: Facts, place: Place = place, own: Iterable[Iterable[Constraint]] = own
+            ) -> Difference | None:
+                return self._at(chart, place, facts) if any(map(facts.satisfy, own)) else None
+
+            for start in own.values() if len(own) <= 2 else self.cases:
+                for _, difference in start.cases(work):
+                    if difference or len(self._doubts) > _MOST_DOUBTS:
+                        return difference
         return None
 
     def _at(self, chart: Chart, place: Place, facts: Facts) -> Difference | None:
@@ -209,10 +219,20 @@ def residue(left: Sequence[Term], right: Sequence[Term], facts: Facts) -> Term |
     try:
         if len(left) == len(right) == 1 and left[0].factor == right[0].factor:
             left = [Term(left[0].factor, right[0].log + _modulo(left[0].log - right[0].log, facts))]
-        gap = added([*left, *(-term for term in right)], facts)
+        terms = [*left, *(-term for term in right)]
+        gap = added(_by_shape(terms, facts) if len(terms) > 2 else terms, facts)
         return Term(_modulo(gap.factor, facts), gap.log)
     except Declined:
         return None
+
+
+def _by_shape(terms: Sequence[Term], facts: Facts) -> list[Term]:
+    """The sums of those that are proportional in the first dense variable, as the parts of a mixture are."""
+    xs = atoms_of(reduce(or_, (term.log.mask for term in terms)) & ring().dense)
+    groups: dict[Rat, list[Term]] = {}
+    for term in terms:
+        groups.setdefault(term.log - constant_part(term.log, *xs[:1]), []).append(term)
+    return [added(group, facts) for group in groups.values()]
 
 
 def _modulo(value: Rat, facts: Facts) -> Rat:

@@ -142,8 +142,8 @@ class Matcher:
         """What must vanish for the value to be free of the xs, by the term that each multiplies."""
         rest = value - constant_part(value, *self.xs)
         inner = [each for each in rest.atoms if each.mask & self._x]
-        below = rest.denominator if rest.denominator.mask & self._x else 1
-        return {monomial(zip(inner, powers)) / below: part for powers, part in rest.collect(inner).items()}
+        below, scale = (rest.denominator, 1) if rest.denominator.mask & self._x else (1, rest.denominator)
+        return {monomial(zip(inner, powers)) / below: part / scale for powers, part in rest.collect(inner).items()}
 
     def _same_argument(self, mixed: Atom, two: Rat) -> list[Rat]:
         (one,) = mixed.args

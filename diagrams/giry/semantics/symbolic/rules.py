@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
@@ -38,7 +39,7 @@ def find_rule(joint: Program, prior: Program, observation: Sequence[Value], line
     The joint gives the prior's outputs and then the observation. The two programs have inputs of their own.
     Special values of real parameters are not looked at: the proof that follows covers them.
     """
-    run, chart = Run(opaque=True), Chart(names_of(prior, "x"))
+    run, chart = Run(opaque=True), Chart([re.sub(r"^y\b", "x", name) for name in names_of(prior)])
     observed = observing(joint, observation)
     with_params = run.declare(joint.params)
     cases = run.declare(leaves(tuple(observation)), run.declare(joint.input_symbols, with_params), dense=True)

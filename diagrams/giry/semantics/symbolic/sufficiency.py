@@ -6,9 +6,11 @@ f(x, y) · f(x', y') = f(x', y) · f(x, y') for all x and x', and for almost all
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import NamedTuple
 
 from flint import arb, arb_mat
@@ -54,22 +56,26 @@ class Sufficiency:
         """None is a proof."""
         if len({self.chart.place(piece).pattern for piece in self.measures[0]}) > 1:
             raise Declined("The model has both atoms and a density.")
-        # By symmetry it is enough to look where the left side is not 0.
-        for first in self.measures[0]:
-            for second in self.measures[1]:
-                for pair in self._pairs(first, second):
-                    for loss in pair.cases(self._loss_at):
-                        if loss:
-                            return loss
+        # Showing it for every pair of observations needs no inverse of the statistic, but can refute nothing.
+        with suppress(Declined):
+            if all(holds for pair in self._all_pairs(dense=False) for holds in pair.cases(self._is_proportional)):
+                return None
+        for pair in self._all_pairs(dense=True):
+            if loss := next(filter(None, pair.cases(self._loss_at)), None):
+                return loss
         if self.doubtful:
             raise Declined("The algebra can neither factor the density through the statistic, nor show that it fails.")
         return None
 
-    def _pairs(self, first: Piece, second: Piece) -> list[Piece]:
+    def _all_pairs(self, dense: bool) -> Iterator[Piece]:
+        """By symmetry it is enough to look where the left side is not 0."""
+        return (pair for first, second in product(*self.measures) for pair in self._pairs(first, second, dense))
+
+    def _pairs(self, first: Piece, second: Piece, dense: bool) -> list[Piece]:
         """Values `("y", j, i)` are the observations, and `("t", j, i)` their statistics, which are equal."""
         pairs = [Piece(Facts(), Term.of(1))]
         for j, piece in enumerate((first, second)):
-            fresh = {x: variable(x.data, x.integer, x.dense) for x in piece.variables}
+            fresh = {x: variable(x.data, x.integer, x.dense and dense) for x in piece.variables}
             moved = replace(piece, weight=Term.of(1), variables=tuple(fresh.values()))
             parts = moved.substituted({x: new.rat for x, new in fresh.items()})
             pairs = flat(self._joined(pair, part, j) for pair in pairs for part in parts)
@@ -97,12 +103,18 @@ class Sufficiency:
             return [part.with_values([(("solved", i), Term.of(one))]) for part in parts]
         return [pair] * pair.facts.holds(two - one, ZERO)
 
-    def _loss_at(self, pair: Piece) -> Loss | None:
+    def _likelihoods(self, pair: Piece) -> tuple[list[tuple[Rat, ...]], list[list[list[Term]]]]:
         facts, positions = pair.facts, range(len(self.chart.names))
         seen = [tuple(pair.values["y", j, i].value(facts) for i in positions) for j in (0, 1)]
-        table = [[self._density(measure, y, facts) for y in seen] for measure in self.measures]
-        left = [a * b for a in table[0][0] for b in table[1][1]]
-        right = [a * b for a in table[0][1] for b in table[1][0]]
+        return seen, [[self._density(measure, y, facts) for y in seen] for measure in self.measures]
+
+    def _is_proportional(self, pair: Piece) -> bool:
+        gap = residue(*cross_products(self._likelihoods(pair)[1]), pair.facts)
+        return gap is not None and not gap.factor
+
+    def _loss_at(self, pair: Piece) -> Loss | None:
+        facts, (seen, table) = pair.facts, self._likelihoods(pair)
+        left, right = cross_products(table)
         if (gap := residue(left, right, facts)) is not None and not gap.factor:
             return None
         free = [x for y in seen for value in y for x in value.variables]
@@ -129,6 +141,12 @@ class Sufficiency:
             return (jacobian * jacobian.transpose()).det()
 
         return not solved or bool(xs and sign_of(volume))
+
+
+def cross_products(table: Sequence[Sequence[Sequence[Term]]]) -> tuple[list[Term], list[Term]]:
+    """The two sides of the equation for sufficiency."""
+    (own, crossed), (other_crossed, other_own) = table
+    return [a * b for a in own for b in other_own], [a * b for a in crossed for b in other_crossed]
 
 
 def arguments_of(program: Program, values: Sequence[Term]) -> list[Term]:

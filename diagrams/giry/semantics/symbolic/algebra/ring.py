@@ -6,6 +6,8 @@ related in ways that the ring does not know, so a formal difference never refute
 
 from __future__ import annotations
 
+import math
+import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -22,9 +24,10 @@ from giry.core.limits import tick
 
 # FLINT cannot be interrupted, so sizes are what keeps one operation short.
 _MOST_ATOMS = 1024
-_MOST_TERMS = 20_000
-_MOST_PRODUCTS = 4_000_000
+_MOST_TERMS = 100_000
+_MOST_PRODUCTS = 20_000_000
 _HIGHEST_DEGREE = 400
+_GENERATOR = re.compile(r"x(\d+)")
 _TOO_LARGE = "The formulas grow too large for exact algebra."
 
 
@@ -136,7 +139,11 @@ def atom(kind: str, *args: Rat, data: Hashable = None) -> Atom:
 
 
 def atoms_of(mask: int) -> list[Atom]:
-    return [each for each in ring().atoms[: mask.bit_length()] if mask >> each.index & 1]
+    found, known = [], ring().atoms
+    while mask:
+        found.append(known[(mask & -mask).bit_length() - 1])
+        mask &= mask - 1
+    return found
 
 
 class Rat:
@@ -178,8 +185,8 @@ class Rat:
     def atoms(self) -> list[Atom]:
         """Those that occur at the top level, oldest first."""
         if self._atoms is None:
-            degrees = zip(ring().atoms, self.num.degrees(), self.den.degrees())
-            self._atoms = [each for each, above, below in degrees if above or below] if self else []
+            known = ring().atoms
+            self._atoms = [known[i] for i in sorted(map(int, set(_GENERATOR.findall(" ".join(self.key)))))]
         return self._atoms
 
     @property
@@ -200,7 +207,11 @@ class Rat:
         """The value, if it is a rational constant."""
         if not self:
             return fmpq(0)
-        return self.num.leading_coefficient() if self.den.is_one() and self.num.is_constant() else None
+        return (
+            self.num.leading_coefficient()
+            if len(self.num) == 1 and self.den.is_one() and self.num.is_constant()
+            else None
+        )
 
     @property
     def whole(self) -> int | None:
@@ -271,7 +282,9 @@ class Rat:
     def coefficients(self, of: Atom) -> list[Rat] | None:
         """Those of the powers of an atom, from 0 up, unless it is in the denominator. Other atoms may hold it."""
         num, den = self.parts()
-        return None if den.degrees()[of.index] else [quotient(part, den) for part in _coefficients(num, of.index)]
+        if not den.derivative(of.index).is_zero():
+            return None
+        return [polynomial(part) if den.is_one() else quotient(part, den) for part in _coefficients(num, of.index)]
 
     def polynomial_in(self, x: Atom) -> list[Rat] | None:
         """The coefficients, if the variable occurs in no other atom either."""
@@ -402,7 +415,13 @@ def _factored(poly: fmpq_mpoly) -> tuple[fmpq, list[tuple[Rat, int]]]:
     tick()
     if poly.is_constant():
         return poly.leading_coefficient(), []
-    if len(poly) > _MOST_TERMS // 4:
+    if poly.total_degree() == 1:
+        # FLINT is slow to find that a line has no factors.
+        parts = poly.coeffs()
+        content = fmpq(math.gcd(*(int(c.p) for c in parts)), math.lcm(*(int(c.q) for c in parts)))
+        content = content if parts[0] > 0 else -content
+        return content, [(polynomial(poly / content), 1)]
+    if len(poly) > _MOST_TERMS // 10:
         raise Declined(_TOO_LARGE)
     constant, factors = poly.factor()
     return constant, [(polynomial(factor), int(power)) for factor, power in factors]

@@ -162,6 +162,9 @@ class Region:
     def _evidence(self, value: Rat) -> Iterator[int]:
         if not value.variables and (sign := sign_at(value, {})) is not None:
             yield of_number(sign)
+        if (signs := self._in_box(value)) is not None:
+            yield signs
+            return
         top = newest(value)
         parts, bounds = value.coefficients(top) or [], self.bounds_of(top)
         if len(parts) > 1 and len(value.num) > 1:
@@ -179,6 +182,25 @@ class Region:
             if len(line) == 2 and self.signs(line[1]) != ANY and self.signs(other.rat) != ANY:
                 yield self._series(line, self.signs(other.rat))
                 break
+
+    def _in_box(self, value: Rat) -> int | None:
+        """The exact answer for a line in variables that have only constant bounds."""
+        if value.num.total_degree() != 1 or any(each.kind != "variable" for each in value.atoms):
+            return None
+        if any(bound.at.rational is None for x in value.atoms for bound in self.bounds.get(x, ())):
+            return None
+        signs, parts = ANY, value.num.coeffs()
+        for side in (1, -1):
+            least, gap = parts[-1] * side if len(parts) > len(value.atoms) else fmpq(0), ZERO
+            for x, slope in zip(value.atoms, parts):
+                own = (b for b in self.bounds.get(x, ()) if b.upper == (slope * side < 0))
+                ends = [((bound.at.rational or 0) * slope * side, -bound.gap.bit_count(), bound.gap) for bound in own]
+                if not ends:
+                    break
+                least, gap = least + max(ends)[0], plus(gap, max(ends)[2])
+            else:
+                signs &= times(of_number(side), plus(of_number(least), gap))
+        return signs
 
     def _series(self, parts: Sequence[Rat], base: int) -> int:
         return self._sum((part, powered(base, power)) for power, part in reversed(list(enumerate(parts))))

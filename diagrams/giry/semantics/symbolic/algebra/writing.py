@@ -64,7 +64,7 @@ class Writer:
         forms = [self._expanded(value)] if value.den.is_one() else []
         if len(factors) > 1 or factors[0] != (value, 1):
             forms.append(self._factored(value))
-        if len(value.num) > 1 and len(value.num) < 200:
+        if 1 < len(value.num) < 200 and (value.num.total_degree() > 1 or not value.den.is_one()):
             forms += self._by_one_atom(value)
         return [*forms, *self._completed_square(value)] if len(value.num) < 12 else forms
 
@@ -93,7 +93,7 @@ class Writer:
         """As in `b + (y - u)^2 / 2`: a term in one atom, and the rest with its own factors."""
         forms = []
         atoms = value.atoms
-        for each in [*atoms[-1:], *atoms[: min(len(atoms) - 1, 6 if len(value.num) < 20 else 0)]]:
+        for each in [*atoms[-1:], *atoms[: min(len(atoms) - 1, 6 if len(value.num) < 9 else 0)]]:
             parts = value.coefficients(each)
             if parts and len(parts) == 2 and parts[0] and (each is atoms[-1] or len(parts[1].num) == 1):
                 lone, rest = self._signed(parts[1] * each.rat), self._signed(parts[0])

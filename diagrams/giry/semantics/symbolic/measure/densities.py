@@ -92,10 +92,10 @@ class Chart:
         free = [x for x in piece.variables if value.has(x) and x not in self._made.values()]
         if not free:
             return [piece]
+        if value.lone is free[0]:
+            return self._renamed(piece, position)
         if candidates := moving(replace(piece, variables=tuple(free)), value):
             u = self.coordinate(position, dense=True)
-            if value.lone is candidates[0]:
-                return piece.swapping(candidates[0], u).substituted({candidates[0]: u.rat})
             parts = solved_for_any(piece, candidates, value - u.rat, u)
             return [part.with_values([(position, Term.of(u.rat))]) for part in parts]
         if not any(x.dense for x in free) and (step := _integer_step(value, free, piece.facts)):
@@ -108,6 +108,19 @@ class Chart:
             except NoKernel:
                 continue
         raise Declined(f"The output `{shown(value)}` cannot be solved for the wires that it reads.")
+
+    def _renamed(self, piece: Piece, start: int) -> list[Piece]:
+        """Outputs that are bare variables become coordinates together, which keeps the order of their bounds."""
+        positions: dict[Atom, int] = {}
+        for position in range(start, len(self.names)):
+            value = piece.values[position].factor
+            free = [x for x in piece.variables if value.has(x) and x not in positions and x not in self._made.values()]
+            if free and value.lone is not free[0]:
+                break
+            positions.update(dict.fromkeys(free, position))
+        new = {x: self.coordinate(positions[x], x.dense) for x in sorted(positions, key=lambda x: x.index)}
+        renamed = replace(piece, variables=tuple(new.get(x, x) for x in piece.variables))
+        return renamed.substituted({x: u.rat for x, u in new.items()})
 
     def weight_at(self, piece: Piece, place: Place, facts: Facts) -> Term | None:
         """The piece's density at a place, or None where it has none."""
