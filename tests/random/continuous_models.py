@@ -151,6 +151,7 @@ _CONSTANTS = {
     "nat": "0 1 2 3",
     "bit": "0 1",
 }
+_EXTREMES = {"real": " 40 -300", "pos": " 1/20 1/500 60 2000", "prob": " 1/1000 99/100", "nat": " 50"}
 _WITHIN = {"real": "real pos prob nat bit", "pos": "pos prob", "prob": "prob", "nat": "nat bit", "bit": "bit"}
 _OPERATIONS = {
     "real": [
@@ -161,6 +162,7 @@ _OPERATIONS = {
         ("max($0, $1)", np.maximum, "real real"),
         ("(if $0 then $1 else $2)", np.where, "bit real real"),
         ("sin($0)", np.sin, "real"),
+        ("(-3/2)^$0", lambda n: (-1.5) ** n, "nat"),
         ("floor($0)", np.floor, "real"),
     ],
     "pos": [
@@ -168,6 +170,7 @@ _OPERATIONS = {
         ("($0 + $1)", np.add, "pos nat"),
         ("($0 + $1)", np.add, "pos pos"),
         ("(1 / sqrt($0))", lambda x: x**-0.5, "pos"),
+        ("exp($0 / 2)", lambda x: np.exp(x / 2), "real"),
         ("(1 + $0^2)", lambda x: 1 + x**2, "real"),
         ("(1/2 + abs($0))", lambda x: 0.5 + abs(x), "real"),
         ("(if $0 then $1 else $2)", np.where, "bit pos pos"),
@@ -209,6 +212,7 @@ class Model:
     def __init__(self, rng, params=(), nudged=None):
         self.rng, self.scope, self.nudged = rng, dict(params), nudged
         self.serials, self.constants, self.draws = itertools.count(), 0, 0
+        self.is_wide = rng.random() < 0.3
         self.statements = [self.draw()]
         for _ in range(rng.choice([0, 1, 1, 2, 2, 3])):
             rules = [self.draw] * (3 if self.draws < 3 else 0) + [self.observe] * 3 + [self.weigh, self.assign]
@@ -221,7 +225,7 @@ class Model:
         return Node(f"diagram {name}() {{\n  {body}\n  return {', '.join(self.outputs)}\n}}", None, *self.statements)
 
     def constant(self, sort):
-        options = _CONSTANTS[sort].split()
+        options = (_CONSTANTS[sort] + self.is_wide * _EXTREMES.get(sort, "")).split()
         value = Fraction(options[self.rng.randrange(len(options)) - (self.constants == self.nudged)])
         self.constants += 1
         return Node(literal(value), lambda env: np.float64(value))

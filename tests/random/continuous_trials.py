@@ -64,6 +64,20 @@ def _source(*declarations):
     return "\n".join([*(line for name, line in LIBRARY.items() if f"{name}(" in text), text])
 
 
+def _compare_validity(text, method, numbers, outputs):
+    """The mean, times the mass, is also the validity of a random variable, which is a weight of either sign."""
+    text += "\npred first(x: Real) = x\neval moment: m |= first" + " * discard" * (outputs - 1)
+    if ("sd", 0) in numbers and numbers["mass"][0] > 1e-200:
+        (mass, slack), (mean, error), (sd, _) = numbers["mass"], numbers["mean", 0], numbers["sd", 0]
+        try:
+            result = giry.parse(text).eval("moment", method="grid" if method == "grid" else "auto", timeout=SECONDS)
+        except GiryError as refusal:
+            return expect("cannot be evaluated" in refusal.message, f"refused: {refusal}", text)
+        bound = error + (abs(mean) + sd) * (slack / mass + 10 * result.error_estimate)
+        expect(abs(result.value / mass - mean) <= bound, f"{result.method}: {result.value} is not {mass * mean}", text)
+    return None
+
+
 def evaluation(rng):
     model = Model(rng)
     plain, rewritten = (_source(model.block("m").spelled(x), "eval it: m") for x in (None, rng))
@@ -87,6 +101,8 @@ def evaluation(rng):
             f"{a} and {b} differ on which moments exist: {left} {right}",
             f"{text}\n{other}",
         )
+    for (text, method), numbers in list(answers.items())[:2]:
+        _compare_validity(text, method, numbers, len(model.outputs))
     return "+".join(sorted({method for _, method in answers})) or "declined"
 
 

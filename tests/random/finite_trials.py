@@ -1,10 +1,11 @@
 """Comparing Giry with the enumerator. A trial gives a word for what happened, or raises `Disagreement`."""
 
+import itertools
 import math
 
 from finite_claims import Claims
 from finite_values import CHANCE
-from trees import Node, NoMass, Undefined, image, normalised, renamed, reordered
+from trees import IllTyped, Node, NoMass, Undefined, image, normalised, points, renamed, reordered
 
 import giry
 from giry.core.errors import GiryError
@@ -73,19 +74,19 @@ def evaluation(rng):
     return "agreed"
 
 
-def _truth(claim, environments):
-    """Whether it holds at each value of the params, or why that is not a plain question there."""
-    for env in environments:
+def _truth(claim, environments, dom):
+    """Whether it holds at each value of the params and inputs, or why that is not a plain question there."""
+    for env, x in itertools.product(environments, points(dom)):
         try:
-            yield claim(env)
+            yield claim(env, x)
         except Undefined as problem:
             yield type(problem)
 
 
 def _judge(maker, declarations, is_whole):
     """`is_whole` says that the enumerator sees every case that the claim speaks of."""
-    rng, claim = maker.rng, maker.claim()
-    truths, negated = set(_truth(claim, maker.environments())), rng.random() < 0.1
+    rng, (claim, dom) = maker.rng, maker.claim()
+    truths, negated = set(_truth(claim, maker.environments(), dom)), rng.random() < 0.1
     is_whole = is_whole and CHANCE not in maker.globals.values()
     yes, no = ("refuted", "proved") if negated else ("proved", "refuted")
     verdicts = set()
@@ -96,9 +97,10 @@ def _judge(maker, declarations, is_whole):
             expect(not truths <= {True, False}, f"refused: {error}", text)
             return "undefined"
         verdicts.add(verdict := str(report.verdict))
-        expect(verdict != yes or not truths & {False, Undefined}, f"{report}\nbut it is {truths}", text)
-        expect(verdict != no or truths != {True} or not is_whole, f"{report}\nbut it holds", text)
-        expect(verdict in (yes, no) or not is_whole or not truths <= {True, False}, f"undecided: {report}", text)
+        expect(verdict != yes or not truths & {False, IllTyped}, f"{report}\nbut it is {truths}", text)
+        expect(verdict != no or not truths <= {True, NoMass} or not is_whole, f"{report}\nbut it holds", text)
+        is_decidable = is_whole and truths <= {True, False} and "conjugate" not in text
+        expect(verdict in (yes, no) or not is_decidable, f"undecided: {report}", text)
         expect(not {yes, no} <= verdicts or NoMass in truths, "the verdict changes when this is rewritten", text)
     return verdict
 

@@ -15,6 +15,7 @@ from collections import Counter
 import continuous_trials
 import finite_trials
 import fuzzing
+import identities
 
 _MEMORY = 3 * 2**30
 SORTS = {
@@ -23,6 +24,7 @@ SORTS = {
     "abstract": finite_trials.abstract_claim,
     "continuous-evaluation": continuous_trials.evaluation,
     "continuous-claim": continuous_trials.claim,
+    "identity": identities.identity,
     "damaged-source": fuzzing.source,
     "damaged-network": fuzzing.network,
 }

@@ -10,6 +10,7 @@ SLICES = {
     "abstract": (40, ["proved", "refuted"]),
     "continuous-evaluation": (16, ["grid", "grid+symbolic"]),
     "continuous-claim": (16, ["proved", "refuted"]),
+    "identity": (100, ["proved", "refuted"]),
     "damaged-source": (200, ["refused", "accepted"]),
     "damaged-network": (300, ["refused", "accepted"]),
 }

@@ -13,6 +13,10 @@ from typing import NamedTuple
 
 
 class Undefined(Exception):
+    pass
+
+
+class IllTyped(Undefined):
     """A value is undefined or outside its type."""
 
 
@@ -71,7 +75,7 @@ def points(types):
 
 def checked(value, holds):
     if not holds:
-        raise Undefined
+        raise IllTyped
     return value
 
 
