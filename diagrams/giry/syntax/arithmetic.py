@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import reduce
@@ -71,7 +72,14 @@ def _too_long(result: Expr) -> bool:
         case Num(), _:
             return rationals.bits(result.value) > limits.NUMBER_BITS
         case Expr(op="pow"), (Num() as base, Num() as exponent):
-            return (rationals.bits(base.value) - 1) * abs(exponent.value) > limits.NUMBER_BITS // 2
+            # A power such as 0.999999^1000000 has too many digits to write out, but stays a formula of modest size.
+            size = abs(base.value) or Fraction(1)
+            bits = (
+                abs(size - 1)
+                if abs(size - 1) < 0.5
+                else abs(Fraction(math.log2(size.numerator) - math.log2(size.denominator)))
+            )
+            return bits * abs(exponent.value) > limits.NUMBER_BITS // 2
     return False
 
 

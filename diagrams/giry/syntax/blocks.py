@@ -200,23 +200,18 @@ class _Block:
         rows = rows_of(self.context, written)
         count = rows.count if isinstance(rows, Rows) else len(rows)
         folded = count - (node in self.peeled)
-        written_out = self.settings.keys() & _bound_in(node)
+        written_out = self.settings.keys() & (_bound_in(node) | {name.text for name in pattern.walk()})
         if not isinstance(rows, Rows) or folded < 2 or written_out or not self._fold(node, rows, folded):
             folded = 0
         outer, self.rounds = self.rounds, self.rounds * (count - folded)
         check_size(self.rounds * max(len(body), 1))
         for row in range(max(0, folded - 1), count):
-            self._name_row(pattern, rows.at(num(row)) if isinstance(rows, Rows) else rows[row])
+            self._bind(pattern, rows.at(num(row)) if isinstance(rows, Rows) else rows[row])
             if row >= folded:
                 self.run(body)
             elif rebound := {name.text for name in pattern.walk()} & _bound_in(node):
                 self.scope.update(dict.fromkeys(rebound, Unavailable(_OutlivesLoop(node))))
         self.rounds = outer
-
-    def _name_row(self, pattern: Syntax, row: Value) -> None:
-        named: dict[str, Term] = {}
-        name_parts(self.context, pattern, row, named)
-        self.scope.update(named)
 
     def _fold(self, node: Syntax, rows: Rows, count: int) -> bool:
         """Compile the body once, for a symbolic row. This fails if it needs a fixed row, or types keep growing."""
@@ -241,7 +236,7 @@ class _Block:
             block.rounds = self.rounds * (count if carried else 1)
             try:
                 with context.within(block.scope):
-                    block._name_row(pattern, rows.at(row))
+                    block._bind(pattern, rows.at(row))
                     block.run(body)
                     results = [inner.wire(context.as_value(block.scope[name], node)) for name in carried]
                     round = inner.wiring.finish(results, carried)

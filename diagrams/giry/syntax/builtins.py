@@ -11,7 +11,7 @@ from giry.core.diagram import Diagram
 from giry.core.errors import nearest
 from giry.core.expr import Expr, Label, Num, Symbol, choose, num, product
 from giry.core.laws import flat_law
-from giry.core.membership import member
+from giry.core.membership import contains, join, member
 from giry.core.program import Kind
 from giry.core.ranges import is_discrete, is_numeric
 from giry.core.types import REAL, Counts, Finite, Interval, Product, Refined, Type, show_wires
@@ -179,7 +179,7 @@ def _settings(context: Context, state: Diagram, arguments: Sequence[Syntax]) -> 
         name, written = argument.children
         if (position := output_position(context, state, name)) in settings:
             raise context.error(name, f"`{name.text}` is set twice.")
-        type = state.cod[position]
+        type = _settable(context, state.cod[position])
         labels = [value for value in type.values if isinstance(value, Label)] if isinstance(type, Finite) else []
         # A state of the variable wins over a global name that happens to be spelt like it.
         local = len(context.scope.maps) > 1 and written.text in context.scope.maps[0]
@@ -198,14 +198,24 @@ def _given(context: Context, node: Syntax, arguments: Sequence[Syntax], hint: Hi
     return make.given(state, seen, context.span(node))
 
 
+def _settable(context: Context, type: Type) -> Type:
+    """An intervention may set a value that the replaced statement could not have given."""
+    if isinstance(type, Product):
+        return Product(tuple(_settable(context, item) for item in type.items))
+    if isinstance(type, Finite) and isinstance(first := type.values[0], Label):
+        declared = context.module.labels.get(first.text, [])
+        return (
+            type if type in declared else join([type, *(other for other in declared if contains(other, type))]) or type
+        )
+    return REAL if is_numeric(type) else type
+
+
 def _do(context: Context, node: Syntax, arguments: Sequence[Syntax], hint: Hint) -> Term:
     state = context.diagram(arguments[0], hint)
     settings = {}
     for i, (value, written) in _settings(context, state, arguments[1:]).items():
         name = state.names[i] or ""
-        # An intervention may set a number that the replaced statement could not have given.
-        type = REAL if is_numeric(state.cod[i]) else state.cod[i]
-        settings[name] = context.checked(value, type, written, f"The value of `{name}`")
+        settings[name] = context.checked(value, _settable(context, state.cod[i]), written, f"The value of `{name}`")
     return make.do(state, settings)
 
 
