@@ -21,9 +21,10 @@ from giry.render.equations import chains_of
 GALLERY = Path(__file__).parent
 MOST_PER_FILE = 6
 
-# What the index shows beyond a file's first few pictures, by the file's path without its ending.
-PROOFS = {}
+# What the index shows beyond a file's first few pictures, and how, by the file's path without its ending.
+PROOFS = {"theorems/conjugate-priors": ["twice"], "theorems/inversion": ["reverses_composition"]}
 PLOTS = {"paper/coin": ["at_first", "after_H", "after_HTTT"], "paper/mixture": ["posterior"]}
+STYLES = {"theorems/inversion": {"daggers": "box"}, "paper/beta_flip": {"types": True}}
 
 INTRODUCTION = """# Gallery
 
@@ -52,29 +53,31 @@ def inside(op):
     return [flow for flow in op.flows if isinstance(flow, int)]
 
 
-def drawing(caption, path, drawable, title):
+def drawing(caption, path, drawable, title, style):
     content = [(list(map(wiring, sides)), list(map(tuple, signs))) for sides, signs in chains_of(drawable)]
-    return Figure(caption, path, content, partial(pictures.svg, drawable, title))
+    return Figure(caption, path, (content, style), partial(pictures.svg, drawable, title, **style))
 
 
 def is_worth_showing(drawable):
-    """A picture in which each side is one plain node says no more than its source."""
-    sides = [side.circuit.nodes for chain in chains_of(drawable) for side in chain.sides]
-    return any(len(nodes) > 1 or any(isinstance(node.op, Frame | Loop) for node in nodes) for nodes in sides)
+    """Not if each side is one plain node, or if the sides differ only as text."""
+    sides = [side for chain in chains_of(drawable) for side in chain.sides]
+    nodes = [side.circuit.nodes for side in sides]
+    is_plain = all(len(part) < 2 and not any(isinstance(node.op, Frame | Loop) for node in part) for part in nodes)
+    return not is_plain and (len(sides) != 2 or pictures.svg(sides[0]) != pictures.svg(sides[1]))
 
 
 def figures_of(file):
     model, stem = giry.load(file), file.relative_to(GALLERY).with_suffix("").as_posix()
-    distinct = {}
+    distinct, style = {}, STYLES.get(stem, {})
     for subject in pictures.subjects(model):
         if is_worth_showing(subject.drawable):
             caption = f"`{subject.kind} {subject.name}`"
-            figure = drawing(caption, f"pictures/{stem}/{subject.stem}.svg", subject.drawable, subject.name)
+            figure = drawing(caption, f"pictures/{stem}/{subject.stem}.svg", subject.drawable, subject.name, style)
             distinct.setdefault(repr(figure.content), figure)
     figures = list(distinct.values())[:MOST_PER_FILE]
     for name in PROOFS.get(stem, ()):
         proof = model.check(name)[0].derivation
-        figures.append(drawing(f"The proof found for `{name}`", f"pictures/{stem}/{name}-proof.svg", proof, name))
+        figures.append(drawing(f"The proof found for `{name}`", f"pictures/{stem}/{name}-proof.svg", proof, name, style))
     if names := PLOTS.get(stem):
         results = [model.eval(name) for name in names]
         content = [(result.name, f"{result.mean():.4g}", f"{result.sd():.4g}") for result in results]

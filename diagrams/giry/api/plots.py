@@ -80,7 +80,7 @@ def _joint(result: Result) -> Heat | Scatter | None:
         paired = replace(result.query, program=replace(program, outputs=(program.outputs,)), cod=(pair,), names=(None,))
         with time_budget(result.timeout):
             cells = list((evaluate(paired, "auto").wires[0].probabilities or {}).values())
-        return Heat(first, second, [cells[j :: len(second)] for j in range(len(second))], "probability")
+        return Heat(first, second, np.reshape(cells, (len(first), len(second))).T, "probability")
     if result.is_discrete(0) or result.is_discrete(1):
         return None
     try:

@@ -20,7 +20,12 @@ def contents(op: Frame | Loop | Defined, style: Style, enclosing: bool) -> Sketc
     body, first = _beside_observers(op)
     drawn = sketch(body, style, outermost=False, enclosing=enclosing)
     edge, bent = drawn.items[-1], slice(first, first + 2 * op.observed)
-    drawn.items.insert(-1, Item(Form.CAP, edge.inputs[bent], [], offset=first))
+    wires = edge.inputs[bent]
+    if drawn.planar:
+        drawn.items[-1:-1] = [Item(Form.CAP, wires, [], offset=first)]
+    else:
+        pairs = zip(wires, wires[op.observed :])
+        drawn.items[-1:-1] = [Item(Form.CAP, list(pair), [], any_order=True) for pair in pairs]
     del edge.inputs[bent], drawn.names[bent]
     return drawn
 

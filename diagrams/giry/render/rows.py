@@ -152,7 +152,7 @@ def arrange(sketch: Sketch) -> list[Column]:
         start, end = columns[i], columns[j]
         start_port *= sketch.planar or start.form is not Form.COPY
         wire = sketch.items[j].inputs[end_port]
-        end_port *= not sketch.items[j].reads_by_name
+        end_port *= not sketch.items[j].any_order
         if end.low > start.high + 1:
             lane = lanes[wire] = Column(None, start.high + 1, end.low - 1)
             steps = [Step(start, start_port, lane, 0), Step(lane, 0, end, end_port)]
@@ -182,9 +182,9 @@ def _place_by_dot(columns: list[Column]) -> None:
 
 
 def settle_ports(columns: Iterable[Column]) -> None:
-    """Give each box that reads its wires by name the order of ports in which they arrive."""
+    """Give each item that takes its inputs in any order the one in which they arrive."""
     for column in columns:
-        if column.item and column.item.reads_by_name:
+        if column.item and column.item.any_order:
             arriving = sorted(column.below, key=lambda step: (step.start.place, step.start_port))
             column.below = [step._replace(end_port=port) for port, step in enumerate(arriving)]
             for old, new in zip(arriving, column.below):

@@ -26,7 +26,7 @@ _WIDEST_IN_TRIANGLE = 32.0
 class Item:
     """A node of the picture. `notes` stand beside its outputs. Output i of a crossing is its input `order[i]`.
 
-    If it `reads_by_name`, the order of its inputs means nothing, since its label says which is which.
+    With `any_order`, its inputs may change places, as when its label says which is which.
     """
 
     form: Form
@@ -37,7 +37,7 @@ class Item:
     offset: int | None = None
     notes: Sequence[Text | None] = field(default_factory=list)
     order: Sequence[int] = ()
-    reads_by_name: bool = False
+    any_order: bool = False
     is_blunt: bool = False  # a triangle with its corners cut off, since its label is long
     is_output: bool = False  # a copier that also stands for a leg to the edge
 
@@ -160,7 +160,7 @@ def sketch(diagram: Diagram, style: Style, outermost: bool = True, enclosing: bo
         if item.label:
             item.notes = [_note(wire_names.get(w), ANY if w in untyped else types[w], style) for w in node.outputs]
         item.order = node.op.flows if isinstance(node.op, Permute) else ()
-        item.reads_by_name = not diagram.planar and _reads_by_name(node, [known.get(wire) for wire in node.inputs])
+        item.any_order = not diagram.planar and _reads_by_name(node, [known.get(wire) for wire in node.inputs])
         if isinstance(node.op, Copy):
             known.update(dict.fromkeys(node.outputs, known.get(node.inputs[0])))
         items.append(item)
