@@ -77,7 +77,9 @@ def figures_of(file):
     figures = list(distinct.values())[:MOST_PER_FILE]
     for name in PROOFS.get(stem, ()):
         proof = model.check(name)[0].derivation
-        figures.append(drawing(f"The proof found for `{name}`", f"pictures/{stem}/{name}-proof.svg", proof, name, style))
+        figures.append(
+            drawing(f"The proof found for `{name}`", f"pictures/{stem}/{name}-proof.svg", proof, name, style)
+        )
     if names := PLOTS.get(stem):
         results = [model.eval(name) for name in names]
         content = [(result.name, f"{result.mean():.4g}", f"{result.sd():.4g}") for result in results]

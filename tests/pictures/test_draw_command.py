@@ -79,6 +79,7 @@ def test_a_network_file():
         ("m.giry -e f;; -o a.svg", "<expression>:1"),
         ("m.giry false --proof -o a.svg", "no steps of rewriting"),
         ("m.giry coin -o m.giry/a.svg", "cannot be written"),
+        ("m.giry coin -o a.svg --timeout 1e-9", "could not be laid out"),
         (". coin -o out", "is a folder"),
         ("none.giry -o a.svg", "missing"),
     ],

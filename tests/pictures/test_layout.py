@@ -1,5 +1,6 @@
 """Properties of the geometry, on random diagrams."""
 
+from collections import Counter
 from random import Random
 
 import pytest
@@ -65,7 +66,12 @@ def test_a_block_is_drawn_as_it_is_wired(seed):
 def test_frames_keep_clear_of_everything(seed):
     random = Random(seed)
     diagram = MODEL.diagram(random_term(random, 8, crossings=True, frames=True))
-    assert collisions(picture_of(diagram, random_style(random))) == []
+    picture = picture_of(diagram, random_style(random))
+    assert collisions(picture) == []
+    ports = [point for shape in picture.shapes for point in (*shape.inputs, *shape.outputs)]
+    loose = Counter(end for wire in picture.wires for end in (wire[0], wire[-1]))
+    loose.subtract([*ports, *picture.inputs, *picture.outputs])
+    assert set(loose.values()) <= {0, 2}, "a wire ends neither at a port nor where a bent wire meets it"
 
 
 def test_a_swap_crosses_and_copiers_keep_their_shape():
@@ -104,6 +110,16 @@ def test_a_dagger_takes_its_input_where_its_channel_ends():
     arch, rising = (next(w for w in picture.wires if w[0] == start) for start in (*box.outputs, *picture.inputs))
     assert arch[-1] == rising[-1]
     assert crossings(picture) == 0
+
+
+def test_conditioning_a_block_bends_wires_without_needless_crossings():
+    model = MODEL.extended("diagram w() { a, b, c ~ f03  return a, b, c }")
+    assert crossings(drawn("conditional(marginal(w, a, c, b), 2)", model)) == 0
+
+
+def test_a_block_names_its_wires():
+    model = giry.parse("diagram d(a: Real, s: Pos) { x ~ Normal(a, s)  y ~ Normal(x, s)  return y }")
+    assert sorted(label.text.source for label in drawn("d", model).labels) == ["a", "s", "x", "y"]
 
 
 def test_only_a_simple_dagger_can_be_a_box():

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from giry.core.diagram import Diagram
 from giry.core.errors import GiryError, Span, nearest
+from giry.core.limits import DEFAULT_SECONDS, OutOfTime, time_budget
 from giry.formats.text import write_atomically
 from giry.render.equations import Drawable, picture_of
 from giry.render.export import WRITERS, Export
+from giry.render.geometry import Picture
 from giry.render.style import Style
 
 if TYPE_CHECKING:
@@ -28,9 +30,17 @@ class Subject(NamedTuple):
     stem: str
 
 
-def svg(subject: Drawable, title: str = "", **style: Any) -> str:
-    """The picture of a diagram, claim or derivation. The keywords are those of `Style`."""
-    return WRITERS["svg"](picture_of(subject, Style(**style)), Export(title)).decode()
+def _picture(subject: Drawable, timeout: float, style: dict[str, Any]) -> Picture:
+    try:
+        with time_budget(timeout):
+            return picture_of(subject, Style(**style))
+    except OutOfTime:
+        raise GiryError(f"This could not be laid out in {timeout:g} seconds. Raise the timeout.") from None
+
+
+def svg(subject: Drawable, title: str = "", timeout: float = DEFAULT_SECONDS, **style: Any) -> str:
+    """The picture of a diagram, claim or derivation. Further keywords are those of `Style`."""
+    return WRITERS["svg"](_picture(subject, timeout, style), Export(title)).decode()
 
 
 def save(
@@ -40,13 +50,14 @@ def save(
     title: str = "",
     fragment: bool = False,
     dpi: float = 300.0,
+    timeout: float = DEFAULT_SECONDS,
     **style: Any,
 ) -> None:
     """Write the picture in the format that the path's ending names."""
     path = Path(path)
     if (writer := WRITERS.get(path.suffix[1:].lower())) is None:
         raise GiryError(f"`{path}` must end in one of {', '.join(f'.{ending}' for ending in WRITERS)}.")
-    write_atomically(path, writer(picture_of(subject, Style(**style)), Export(title, fragment, dpi)))
+    write_atomically(path, writer(_picture(subject, timeout, style), Export(title, fragment, dpi)))
 
 
 def subjects(model: Model) -> list[Subject]:

@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from giry.api.model import Model
     from giry.api.pictures import Subject
 
-_FORMATS = ["svg", "png", "pdf", "tex", "dot"]
 _NETWORKS = (".bif", ".gz")
 
 
@@ -56,7 +55,7 @@ def style_options(command: output.Command) -> output.Command:
 @click.option(
     "-o", "--output", "target", required=True, metavar="F", help="A file (.svg .png .pdf .tex .dot) or a folder."
 )
-@click.option("--format", "ending", type=click.Choice(_FORMATS), help="The format of the files in a folder [svg].")
+@click.option("--format", "ending", metavar="ENDING", help="The format of the files in a folder [svg].")
 @style_options
 @click.option("--proof", is_flag=True, help="Draw the proof that rewriting finds for a check, in place of its claim.")
 @click.option("--fragment", is_flag=True, help="Write TikZ to \\input, not a whole document.")
@@ -104,7 +103,7 @@ def command(
                 for subject, path in zip(chosen, _paths(target, chosen, ending, below)):
                     with out.reporting(source):
                         shown = _proof(model, subject, timeout, needed=bool(names)) if proof else subject
-                        _save(shown, path, options)
+                        _save(shown, path, {**options, "timeout": timeout})
                         out.items.append({"name": subject.name, "file": str(source), "path": str(path)})
                         out.say(str(path))
         if not out.items and not out.errors:
@@ -123,11 +122,13 @@ def _load(out: output.Output, file: Path, settings: Sequence[str]) -> Model:
 
 
 def _paths(target: str, chosen: Sequence[Subject], ending: str | None, below: Path | None) -> list[Path]:
+    from giry.render.export import WRITERS
+
+    if ending not in (None, *WRITERS):
+        raise GiryError(f"`--format` is one of {', '.join(WRITERS)}.")
     path, several = Path(target), below is not None or len(chosen) > 1
     named = path.suffix[1:].lower()
-    if os.path.isdir(path) or target.endswith(("/", os.sep)) or not named or (several and named not in _FORMATS):
-        if below and ".." in below.parts:
-            raise GiryError("The name of this file is no name for a folder of pictures.")
+    if os.path.isdir(path) or target.endswith(("/", os.sep)) or not named or (several and named not in WRITERS):
         return [path / (below or "") / f"{subject.stem}.{ending or 'svg'}" for subject in chosen]
     if several:
         names = ", ".join(subject.stem for subject in chosen[:8]) + ", …" * (len(chosen) > 8)

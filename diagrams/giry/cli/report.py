@@ -56,7 +56,7 @@ def command(file: Path, target: Path, timeout: float, settings: Sequence[str], a
             except GiryError as error:
                 outcomes[kind, name] = error
                 out.complain(error, file)
-        write_atomically(target, page(model, outcomes, **style).encode(errors="replace"))
+        write_atomically(target, page(model, outcomes, timeout=timeout, **style).encode(errors="replace"))
         out.items.append({"file": str(file), "path": str(target)})
         out.say(str(target))
     out.finish()

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from giry.core import limits
 from giry.core.boxes import Defined, Frame, Loop
-from giry.core.diagram import Diagram, Op
+from giry.core.diagram import Diagram
 from giry.render import frames, shapes
 from giry.render.geometry import ENCLOSURES, Form, Label, Picture, line
 from giry.render.rows import Column, arrange, by_row, settle_ports
@@ -29,7 +30,7 @@ class Layout:
 
     def __init__(self, style: Style) -> None:
         self.style = style
-        self._enclosed: dict[tuple[Op, int, int], Picture] = {}
+        self._enclosed: dict[tuple[object, ...], Picture] = {}
 
     def diagram(self, diagram: Diagram) -> tuple[Picture, Sketch]:
         """The picture starts at height 0. The labels of its boundary have room, but are not drawn yet."""
@@ -54,20 +55,24 @@ class Layout:
         item, extent = column.item, self.style.extent
         if item is None:
             return Room()
+        is_last = item is drawn.items[-1]
+        notes = drawn.notes_outside if is_last else item.notes
+        beside = [(0.0, extent(note)[0] + _NOTE_GAP if note else 0.0) for note in notes]
         if item.form is Form.EDGE:
-            names = drawn.names if item.inputs else drawn.input_names if item.outputs else []
-            return Room(beside=[(extent(name)[0] / 2,) * 2 for name in names])
-        notes = [(0.0, extent(note)[0] + _NOTE_GAP if note else 0.0) for note in item.notes]
+            names = drawn.names if is_last else drawn.input_names
+            return Room(beside=beside or [(extent(name)[0] / 2,) * 2 for name in names])
         if picture := inner.get(item):
             ports = [x for x, _ in picture.inputs], [x for x, _ in picture.outputs]
-            return Room(picture.shapes[0].bounds.width / 2, fixed=ports, beside=notes)
-        return shapes.room(item, self.style, drawn.planar)._replace(beside=notes)
+            return Room(picture.shapes[0].bounds.width / 2, fixed=ports, beside=beside)
+        return shapes.room(item, self.style, drawn.planar)._replace(beside=beside)
 
     def _draw(
         self, rows: Sequence[Sequence[Column]], places: dict[Column, Place[float]], inner: dict[Item, Picture]
     ) -> Picture:
         picture, floor = Picture(), 0.0
+        floors: list[float] = []
         for number, row in enumerate(rows):
+            limits.tick()
             items = [(column.item, places[column]) for column in row if column.item]
             heights = [
                 inner[item].shapes[0].bounds.height if item in inner else shapes.height(item, place, self.style)
@@ -94,9 +99,9 @@ class Layout:
             wires, gap = between_rows(passages, 0 if is_flat else _ROW_GAP / (1.6 if note_height else 1))
             picture.include(Picture(wires=wires).moved(0, ceiling))
             after = ceiling + gap
-            for lane in (column for column in row if column.item is None):
-                x = places[lane].left
-                picture.wires.append(line((x, floor), (x, ceiling if lane.high == number else after)))
+            floors.append(floor)
+            lanes = (column for column in row if column.item is None and column.high == number)
+            picture.wires += [line((places[a].left, floors[a.low]), (places[a].left, ceiling)) for a in lanes]
             floor = after
         picture.inputs = [(x, 0.0) for x in places[rows[0][0]].outputs]
         picture.outputs = [(x, floor) for x in places[rows[-1][0]].inputs]
@@ -114,11 +119,12 @@ class Layout:
         op = item.op
         assert isinstance(op, Frame | Loop | Defined)
         opened -= isinstance(op, Defined)
-        if (op, opened, depth) not in self._enclosed:
+        if (key := (op, opened, depth, *item.notes)) not in self._enclosed:
             drawn = frames.contents(op, replace(self.style, opened=opened), enclosing=depth + 1 < DEEPEST_FRAME)
+            drawn.notes_outside = item.notes
             body = self._picture(drawn, opened, depth + 1)
-            self._enclosed[op, opened, depth] = frames.framed(item, body, self.style)
-        return self._enclosed[op, opened, depth]
+            self._enclosed[key] = frames.framed(item, body, self.style)
+        return self._enclosed[key]
 
 
 def _lift(item: Item) -> float:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
+from giry.core import limits
+
 
 class Linear(NamedTuple):
     """A constant, plus variables with their coefficients. A variable may occur several times."""
@@ -72,10 +74,12 @@ class Problem:
         matrix.start_, matrix.index_, matrix.value_ = starts, variables, weights
         solver = highspy.Highs()  # type: ignore[no-untyped-call,unused-ignore]
         solver.silent()
+        solver.setOptionValue("time_limit", max(limits.seconds_left(), 0.0) + 0.01)
         solver.passModel(model)
         solver.run()
+        limits.tick()
         assert solver.getModelStatus() in (highspy.HighsModelStatus.kOptimal, highspy.HighsModelStatus.kModelEmpty)
         self._solution = list(solver.getSolution().col_value)
 
     def __getitem__(self, value: Linear) -> float:
-        return round(value.constant + sum([self._solution[variable] * weight for variable, weight in value.terms]), 4)
+        return round(value.constant + sum([self._solution[variable] * weight for variable, weight in value.terms]), 7)

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
 
+from giry.core import limits
 from giry.render import engine
 from giry.render.geometry import Form
 from giry.render.sketch import Item, Sketch
@@ -204,6 +205,7 @@ def by_row(columns: Iterable[Column]) -> list[list[Column]]:
     """What each row holds, from left to right."""
     rows = defaultdict(list)
     for column in sorted(columns, key=lambda column: column.place):
+        limits.tick()
         for row in range(column.low, column.high + 1):
             rows[row].append(column)
     return [rows[row] for row in range(len(rows))]

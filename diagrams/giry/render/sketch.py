@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from giry.core.boxes import Defined, Frame, Loop, Primitive
-from giry.core.diagram import Copy, Diagram, Node, Op, Permute, Wire
+from giry.core.boxes import Defined, Frame, Loop
+from giry.core.diagram import Copy, Diagram, Op, Permute
 from giry.core.errors import GiryError
 from giry.core.types import ANY, Type
+from giry.render import naming
 from giry.render.geometry import Form
 from giry.render.style import Style
-from giry.render.typeset import SMALL, Text, daggered, formula, prose
+from giry.render.typeset import SMALL, Text, formula, prose
 
 MOST_NODES = 20_000
 
 _OUTPUTS_AT_EDGE = 6
 _LONGEST_TYPE = 24
-_MOST_IN_NAME = 4
 _WIDEST_IN_TRIANGLE = 32.0
 
 
@@ -53,6 +52,7 @@ class Sketch:
     planar: bool
     input_names: list[Text | None]
     names: list[Text | None]
+    notes_outside: Sequence[Text | None] = ()  # the notes of the frame around it, for which its outputs leave room
 
     def sources(self) -> dict[int, tuple[int, int]]:
         """The item and port at which each wire starts."""
@@ -99,49 +99,6 @@ def _title(op: Op, form: Form) -> Text | None:
     return formula(op.label, SMALL) if form is Form.DEFINITION else formula(op.label)
 
 
-def _short_dagger(op: Op) -> Text | None:
-    """The name of a dagger whose channel and prior are each a few boxes in sequence."""
-    if not isinstance(op, Frame) or op.label != "dagger":
-        return None
-    names = []
-    for operand in op.operands:
-        if operand.size > _MOST_IN_NAME or operand.weight > 20 * _MOST_IN_NAME:
-            return None
-        nodes, _, wires, outputs = operand.circuit
-        steps = zip([wires, *(node.outputs for node in nodes)], [*(node.inputs for node in nodes), outputs])
-        if any(isinstance(node.op, Wire | Frame | Loop) for node in nodes) or any(a != b for a, b in steps):
-            return None
-        names.append(" ; ".join(node.op.label for node in nodes) or "id")
-    return daggered(*names)
-
-
-def _wire_names(nodes: Sequence[Node]) -> dict[int, str]:
-    """A statement gives its name to all of its nodes, but only the wires that leave them are its result."""
-    reader = {wire: node for node in nodes for wire in node.inputs}
-    names = {}
-    for node in nodes:
-        parts = node.name.split(", ") if node.name and node.name != node.op.label else []
-        if len(parts) == len(node.outputs) and not isinstance(node.op, Copy | Permute):
-            for wire, name in zip(node.outputs, parts):
-                after = reader.get(wire)
-                if after is None or after.name != node.name or _statement(after) != _statement(node):
-                    names[wire] = name
-    return names
-
-
-def _reads_by_name(node: Node, names: Sequence[str | None]) -> bool:
-    """True of a network's tables, and of a formula that mentions each of the named wires that it reads."""
-    if not isinstance(node.op, Primitive):
-        return False
-    mentioned = set(re.findall(r"[\w']+", node.op.label)) - {"_"}
-    is_table = node.name == node.op.label
-    return is_table or (len(set(names)) == len(names) and mentioned.issuperset(names))
-
-
-def _statement(node: Node) -> int | None:
-    return node.span and node.span.line
-
-
 def sketch(diagram: Diagram, style: Style, outermost: bool = True, enclosing: bool = True) -> Sketch:
     """Unless `enclosing`, frames and loops are closed boxes."""
     # The weight also counts the parts that hold the nodes. It refuses a huge diagram before that is laid flat.
@@ -150,17 +107,18 @@ def sketch(diagram: Diagram, style: Style, outermost: bool = True, enclosing: bo
     check_size(len(nodes))
     # A wire that leaves a frame shows its type outside.
     untyped = set() if outermost else set(outputs)
-    wire_names = _wire_names(nodes)
-    known: dict[int, str | None] = dict(wire_names)
+    wire_names = naming.wire_names(nodes)
+    arguments = naming.argument_names(nodes, inputs) if outermost else {}
+    known: dict[int, str | None] = {**wire_names, **arguments}
     items = [Item(Form.EDGE, [], list(inputs))]
     for node in nodes:
-        short = _short_dagger(node.op) if style.daggers == "box" else None
+        short = naming.short_dagger(node.op) if style.daggers == "box" else None
         form = _form(node.op, style.opened > 0, enclosing and not short)
         item = Item(form, list(node.inputs), list(node.outputs), short or _title(node.op, form), node.op, node.offset)
         if item.label:
             item.notes = [_note(wire_names.get(w), ANY if w in untyped else types[w], style) for w in node.outputs]
         item.order = node.op.flows if isinstance(node.op, Permute) else ()
-        item.any_order = not diagram.planar and _reads_by_name(node, [known.get(wire) for wire in node.inputs])
+        item.any_order = not diagram.planar and naming.reads_by_name(node, [known.get(wire) for wire in node.inputs])
         if isinstance(node.op, Copy):
             known.update(dict.fromkeys(node.outputs, known.get(node.inputs[0])))
         items.append(item)
@@ -172,7 +130,7 @@ def sketch(diagram: Diagram, style: Style, outermost: bool = True, enclosing: bo
     drawn = Sketch(
         items,
         diagram.planar,
-        [_note(None, types[wire], style) if outermost else None for wire in inputs],
+        [_note(arguments.get(wire), types[wire], style) if outermost else None for wire in inputs],
         [formula(name, SMALL) if name else None for name in names],
     )
     crowded = style.outputs == "near" or (style.outputs == "auto" and len(outputs) > _OUTPUTS_AT_EDGE)

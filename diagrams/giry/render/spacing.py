@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Generic, NamedTuple, TypeVar
 
+from giry.core import limits
 from giry.render.geometry import Form
 from giry.render.linear import Linear, Problem
 from giry.render.rows import Column, Step
@@ -19,6 +20,7 @@ PORT_MARGIN = 9.0
 _CLEARANCE = 10.0
 _LEG_GAP = 26.0
 _SLIGHT = 6.0
+_MOST_POLISHED = 1500
 
 # Costs for each point of length. A bend in a wire costs 1.
 _STRETCH, _OVERSTRETCH, _OFF_CENTRE, _LEG, _WIDTH, _GRAZE = 0.5, 5.0, 1.2, 0.1, 0.004, 50.0
@@ -112,6 +114,7 @@ def spread(rows: Sequence[Sequence[Column]], rooms: Mapping[Column, Room], plana
                 start, end = ends(step)
                 problem.prefer_zero(end.minus(start), _bend_cost(step))
     for number, row in enumerate(rows):
+        limits.tick()
         if any(column.form is Form.COPY for column in row):
             steps = [
                 step
@@ -129,7 +132,8 @@ def spread(rows: Sequence[Sequence[Column]], rooms: Mapping[Column, Room], plana
     problem.solve()
     # A slight bend looks like a slip of the pen, so it is worth much more to straighten.
     offsets = (end.minus(start) for column in rooms for start, end in map(ends, column.above))
-    if slight := [offset for offset in offsets if 0.01 < abs(problem[offset]) < _SLIGHT]:
+    slight = [offset for offset in offsets if 0.01 < abs(problem[offset]) < _SLIGHT]
+    if slight and len(rooms) <= _MOST_POLISHED:
         for offset in slight:
             problem.prefer_zero(offset, _OVERSTRETCH + 2)
         problem.solve()

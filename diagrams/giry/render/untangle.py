@@ -10,13 +10,14 @@ import math
 from collections.abc import Sequence
 from random import Random
 
+from giry.core import limits
 from giry.render.geometry import Form
 from giry.render.rows import Column, renumber
 
 # Counted in comparisons and not in seconds, so that the picture does not depend on the machine's speed.
 _EFFORT = 800_000
 _OVERHEAD = 16  # of moving one strand
-_HOTTEST, _COLDEST = 3.0, 0.3
+_HOTTEST, _COLDEST = 2.0, 0.2
 _ROUNDS_TO_COOL = 50
 
 
@@ -68,8 +69,9 @@ class _Strand:
             best = [slot for slot, cost in enumerate(costs) if cost == least]
             slot = min(best, key=lambda slot: (max(edges[slot] - wanted, wanted - edges[slot + 1], 0), slot != now))
         low, high = edges[slot], edges[slot + 1]
-        margin = min(1, high - low) * random.uniform(0.3, 0.5)
-        self.move(min(max(wanted, low + margin), high - margin))
+        # No two strands may have one place, even if they share no row: a third would count their crossings wrongly.
+        margin = min(1, high - low) * 0.4
+        self.move(min(max(wanted, low + margin), high - margin) + margin * random.uniform(-0.5, 0.5))
         return costs[slot] - costs[now]
 
 
@@ -111,6 +113,7 @@ def _anneal(strands: Sequence[_Strand], temperatures: Sequence[float], random: R
     """One round at each temperature. The best order that was seen stays."""
     crossings, best = 0, (0, [strand.place for strand in strands])
     for temperature in temperatures:
+        limits.tick()
         crossings += sum([strand.sift(random, temperature) for strand in strands if strand.others])
         _renumber(strands)
         if crossings <= best[0]:

@@ -52,7 +52,7 @@ def leg_height(width: float) -> float:
 def curve(start: Point, end: Point, steepness: float = 1.0) -> Wire:
     """Arrives vertically. It leaves vertically too, or with a `steepness` of 0 sideways."""
     (x, y), (end_x, end_y) = start, end
-    if abs(x - end_x) < 0.01:
+    if abs(x - end_x) < 1e-5:
         return line(start, end)
     rise = _KAPPA * (end_y - y)
     return start, (x + _KAPPA * (end_x - x) * (1 - steepness), y + rise * steepness), (end_x, end_y - rise), end
@@ -78,9 +78,11 @@ def _is_clean(passages: Sequence[Passage], wires: Sequence[Wire], height: float)
 def between_rows(passages: Sequence[Passage], least: float) -> tuple[list[Wire], float]:
     """The wires from height 0, and the height that they need."""
     height = max([least, *((leg_height if p.is_leg else bend_height)(p.width) for p in passages)])
+    ends = [passage.end for passage in sorted(passages)]
+    # The eye cannot follow wires that cross at a shallow angle.
+    height *= 1.0 if ends == sorted(ends) else 1.35
     if not any(passage.legs for passage in passages):
         return [curve((p.start, 0), (p.end, height)) for p in passages], height
-    ends = [passage.end for passage in sorted(passages)]
     steepnesses = _STEEPNESSES[-1:] if len(passages) > _MOST_COMPARED else _STEEPNESSES
     if ends == sorted(ends):
         # With nothing to cross, a short leg turns early and goes on straight.
@@ -89,8 +91,7 @@ def between_rows(passages: Sequence[Passage], least: float) -> tuple[list[Wire],
         if _is_clean(passages, wires, height) and len(steepnesses) > 1:
             return [*wires, *(line((p.end, top), (p.end, height)) for p, top in zip(passages, tops))], height
     else:
-        # The eye cannot follow legs that cross at a shallow angle.
-        height, steepnesses = 1.3 * height, steepnesses[1:] or steepnesses
+        steepnesses = steepnesses[1:] or steepnesses
     for growth, steepness in product(range(8), steepnesses):
         grown = height * 1.3**growth
         wires = [curve((p.start, 0), (p.end, grown), steepness if p.is_leg else 1) for p in passages]
