@@ -33,7 +33,7 @@ def apply_family(context: Context, family: Family, node: Syntax, given: Sequence
     """With `given` None the name stands bare, and every parameter is a wire."""
     slots, word = _slots(context, family, node, given)
     values = {name: context.value(slot) for name, slot in slots.items() if slot is not None and not slot.is_name("_")}
-    holes = [name for name in slots if name not in values]
+    holes = sorted((name for name in slots if name not in values), key=lambda name: (slots[name] or node).start)
     size = _size(context, family, node, values, dict(zip(holes, hint or ())))
     types = dict(zip(slots, family.parameter_types(size)))
     inputs = {name: coordinates(types[name], name) for name in holes}
