@@ -19,11 +19,12 @@ from giry.formats.text import write_atomically
 from giry.render.equations import chains_of
 
 GALLERY = Path(__file__).parent
-MOST_PER_FILE = 6
+MOST_PER_FILE = 7
 
-# What the index shows beyond a file's first few pictures, and how, by the file's path without its ending.
+# The index shows a file's first few pictures. These are the exceptions, by the file's path without its ending.
+FEWER = {"conjugate_priors": 3, "theorems/semigraphoid": 3}
 PROOFS = {"theorems/conjugate-priors": ["twice"], "theorems/inversion": ["reverses_composition"]}
-PLOTS = {"paper/coin": ["at_first", "after_H", "after_HTTT"], "paper/mixture": ["posterior"]}
+PLOTS = {"paper/coin": ["at_first", "after_H", "after_HTTT"], "paper/mixture": ["posterior"], "models": ["fit"]}
 STYLES = {"theorems/inversion": {"daggers": "box"}, "paper/beta_flip": {"types": True}}
 
 INTRODUCTION = """# Gallery
@@ -58,23 +59,30 @@ def drawing(caption, path, drawable, title, style):
     return Figure(caption, path, (content, style), partial(pictures.svg, drawable, title, **style))
 
 
-def is_worth_showing(drawable):
-    """Not if each side is one plain node, or if the sides differ only as text."""
-    sides = [side for chain in chains_of(drawable) for side in chain.sides]
-    nodes = [side.circuit.nodes for side in sides]
-    is_plain = all(len(part) < 2 and not any(isinstance(node.op, Frame | Loop) for node in part) for part in nodes)
-    return not is_plain and (len(sides) != 2 or pictures.svg(sides[0]) != pictures.svg(sides[1]))
+def is_plain(drawable):
+    """If each side is one plain node, the picture says no more than the source."""
+    sides = [side.circuit.nodes for chain in chains_of(drawable) for side in chain.sides]
+    return all(len(nodes) < 2 and not any(isinstance(node.op, Frame | Loop) for node in nodes) for nodes in sides)
+
+
+def captioned(subject):
+    """Sides that differ only as text are shown once."""
+    caption = f"`{subject.kind} {subject.name}`"
+    sides = [side for chain in chains_of(subject.drawable) for side in chain.sides]
+    if len(sides) == 2 and len({frozenset(pictures.svg(side).splitlines()) for side in sides}) == 1:
+        return f"{caption}, whose two sides have one picture", sides[0]
+    return caption, subject.drawable
 
 
 def figures_of(file):
     model, stem = giry.load(file), file.relative_to(GALLERY).with_suffix("").as_posix()
     distinct, style = {}, STYLES.get(stem, {})
     for subject in pictures.subjects(model):
-        if is_worth_showing(subject.drawable):
-            caption = f"`{subject.kind} {subject.name}`"
-            figure = drawing(caption, f"pictures/{stem}/{subject.stem}.svg", subject.drawable, subject.name, style)
+        if not is_plain(subject.drawable) and len(distinct) < FEWER.get(stem, MOST_PER_FILE):
+            caption, drawable = captioned(subject)
+            figure = drawing(caption, f"pictures/{stem}/{subject.stem}.svg", drawable, subject.name, style)
             distinct.setdefault(repr(figure.content), figure)
-    figures = list(distinct.values())[:MOST_PER_FILE]
+    figures = list(distinct.values())
     for name in PROOFS.get(stem, ()):
         proof = model.check(name)[0].derivation
         figures.append(

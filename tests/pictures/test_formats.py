@@ -66,7 +66,9 @@ def assert_alike(png, pdf):
     ("label", "expected"),
     [
         ("ω₁'", r"$\omega _{1}'$"),
-        ("mu_prior", r"$\mu _{\mathrm{prior}}$"),
+        ("mu_0", r"$\mu _{0}$"),
+        ("p_rain", r"$p_{\mathrm{rain}}$"),
+        ("beta_flip", r"$\mathrm{beta\_flip}$"),
         ("w12", "$w_{12}$"),
         ("CO2", r"$\mathrm{CO2}$"),
         ("is_odd", r"$\mathrm{is\_odd}$"),

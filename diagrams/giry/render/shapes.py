@@ -34,7 +34,7 @@ def height(item: Item, place: Place[float], style: Style) -> float:
     width = place.right - place.left
     match item.form:
         case Form.BOX:
-            return max(20.0, along + 2 * _PADDING - 1)
+            return max(20.0, along + 2 * _PADDING - 3)
         case Form.STATE | Form.EFFECT:
             return _pointed(item, across, along, width)[1]
         case Form.SCALAR:

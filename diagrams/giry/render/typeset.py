@@ -83,12 +83,16 @@ class Text:
 
     @property
     def height(self) -> float:
-        return self.size
+        return self.size + self._depth
+
+    @property
+    def _depth(self) -> float:
+        return 0.15 * self.size * any(run.level < 0 for run in self.runs)
 
     @property
     def drop(self) -> float:
         """How far the baseline lies below the centre."""
-        return 0.27 * self.size
+        return 0.27 * self.size - self._depth / 2
 
 
 def _printable(label: str) -> str:
@@ -142,10 +146,10 @@ def _word(word: str, level: int = 0) -> Run:
 
 
 def _name(name: str) -> list[Run]:
-    """`x1`, `x_i`, `α₁` and `mu_prior` have subscripts, but `CO2` and `is_odd` are words."""
+    """`x1`, `x_i`, `α₁`, `mu_0` and `p_rain` have subscripts, but `CO2`, `is_odd` and `beta_flip` are words."""
     if parts := _SCRIPTED.fullmatch(name):
         base, script = _word(parts["base"]), parts["low"] or parts["named"]
         plain = unicodedata.normalize("NFKC", script)
-        if len(base.text) == 1 or plain != script:
+        if len(parts["base"]) == 1 or plain != script or (len(base.text) == 1 and len(script) < 3):
             return [base, _word(plain, -1)]
     return [_word(name)]
