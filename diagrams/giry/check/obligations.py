@@ -12,8 +12,8 @@ from giry.core.boxes import Abstract, Defined, Primitive, distinct_boxes
 from giry.core.claims import Equation
 from giry.core.diagram import Op, Wire
 from giry.core.expr import ZERO, Expr, Symbol, fold, le, lift, rebuild, symbols_in, total
-from giry.core.program import Call, Kind, Let, Program, Require, Rescale, Statement, Sum, Weigh
-from giry.core.types import PROB
+from giry.core.program import Call, Let, Pin, Program, Require, Rescale, Statement, Sum, Weigh, is_channel
+from giry.core.types import NON_NEG, PROB
 from giry.core.values import leaves
 from giry.structure.lowering import lower, program_of
 from giry.structure.simplify import prune
@@ -89,12 +89,6 @@ def _weight_of_a_run(program: Program, args: Sequence[Expr], free: list[Symbol])
     for statement in program.statements:
         values = [fold(arg, rebuild, known) for arg in statement.args]
         match statement:
-            case Call(signature=signature):
-                free += (results := [Symbol(symbol.name, symbol.type) for symbol in statement.symbols])
-                known.update(zip(statement.symbols, results))
-                if signature.kind == Kind.WEIGHTED:
-                    free.append(Symbol(signature.name, PROB))
-                    weight *= free[-1]
             case Let(symbols=[symbol]):
                 known[symbol] = values[0]
             case Weigh():
@@ -103,6 +97,12 @@ def _weight_of_a_run(program: Program, args: Sequence[Expr], free: list[Symbol])
                 parts := [_weight_of_a_run(arm, values, free) for arm in arms]
             ):
                 weight *= total(filter(None, parts))
+            case Call() | Pin() | Rescale() | Sum() if not any(inner.signed for inner in statement.programs()):
+                free += (results := [Symbol(symbol.name, symbol.type) for symbol in statement.symbols])
+                known.update(zip(statement.symbols, results))
+                if not is_channel(statement):
+                    free.append(Symbol("weight", PROB if isinstance(statement, Call) else NON_NEG))
+                    weight *= free[-1]
             case _:
                 return None
     return weight
