@@ -44,11 +44,11 @@ class Prover:
         return self._outcome(Proof()) if isomorphic(self.goal.left, self.goal.right) else None
 
     def quickly(self) -> Outcome | None:
-        return self.by_axioms() or self._outcome(self.theory.proof(QUICK)) or self._by_linearity(QUICK // 4)
+        return self.by_axioms() or self._outcome(self.theory.proof(QUICK)) or self._by_linearity(QUICK // 2)
 
     def thoroughly(self) -> Outcome | None:
         self.theory.calculate()
-        return self._outcome(self.theory.proof(THOROUGH)) or self._by_linearity(THOROUGH // 8)
+        return self._outcome(self.theory.proof(THOROUGH)) or self._by_linearity(THOROUGH // 4)
 
     def _by_linearity(self, budget: int) -> Outcome | None:
         if not is_about_abstract(self.equation) or (uses := linear_proof(self.equation, self.facts, budget)) is None:
@@ -83,10 +83,3 @@ def normalising_frames(equation: Equation) -> list[Frame]:
 def _condition(equation: Equation) -> str:
     causes = " or ".join(dict.fromkeys(f"`{frame.label}`" for frame in normalising_frames(equation)))
     return f" This holds wherever no {causes.replace('`update`', 'update')} has mass 0." if causes else ""
-
-
-def require_consistent(assumptions: Sequence[Assertion]) -> None:
-    """Raise a located error if the assumptions are shown to contradict each other."""
-    from giry.check.consistency import require_consistent
-
-    require_consistent(assumptions)

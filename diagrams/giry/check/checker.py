@@ -12,7 +12,7 @@ from giry.check.calculation import excludes_cases
 from giry.check.consistency import require_mass
 from giry.check.goals import comparison
 from giry.check.methods import decide_goal
-from giry.check.obligations import has_obligations, if_well_defined, may_be_undefined  # noqa: F401
+from giry.check.obligations import if_well_defined, may_be_undefined
 from giry.check.verdicts import Outcome, Verdict
 from giry.core.claims import Assertion, Claim, Conjugate, Equal, Equation, Not, Sufficient
 from giry.core.diagram import Op

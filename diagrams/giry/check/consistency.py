@@ -43,7 +43,7 @@ def require_consistent(assumptions: Sequence[Assertion]) -> None:
         for name, step in steps:
             if used := _clash(as_rule(step, vocabulary), rules):
                 raise _contradiction(used, assumptions)
-            if (used := linear_disproof(step, assumptions, QUICK // 25)) is not None:
+            if (used := linear_disproof(step, assumptions, QUICK // 8)) is not None:
                 raise _contradiction([name, *used], assumptions)
 
 

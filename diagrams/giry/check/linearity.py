@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from heapq import heappop, heappush
-from itertools import count, islice
+from itertools import islice
 from typing import NamedTuple
 
 from giry.check.goals import comparison
@@ -89,17 +89,22 @@ def _relations(name: str, equation: Equation, vocabulary: Vocabulary) -> Iterato
 def _reductions(
     start: Combination, dom: Sequence[Type], relations: Sequence[_Relation], budget: int
 ) -> Iterator[tuple[Combination, _Names]]:
-    tickets, seen = count(), set[Hashable]()
-    room = room_for(start, [relation.pattern.rule for relation in relations])
-    queue: list[tuple[int, int, Combination, _Names]] = [(0, -1, start, ())]
-    while queue:
-        _, _, combination, uses = heappop(queue)
-        yield combination, tuple(dict.fromkeys(uses))
-        for name, rewritten in islice(_rewritings(combination, dom, relations, room), max(0, 4 * budget - len(seen))):
-            if (key := frozenset(rewritten.items())) not in seen:
-                seen.add(key)
-                size = sum(2 + len(form.factors) for form in rewritten)
-                heappush(queue, (size, next(tickets), rewritten, (*uses, name)))
+    """Each new sum that is reached. The smallest so far is rewritten next."""
+    room, seen = room_for(start, [relation.pattern.rule for relation in relations]), set[Hashable]()
+    queue: list[tuple[int, int, _Names, Iterator[tuple[str, Combination]]]] = []
+    combination, uses = start, _Names()
+    for _ in range(budget + 4 * len(start)):
+        if (key := frozenset(combination.items())) not in seen:
+            seen.add(key)
+            yield combination, uses
+            size = sum(2 + len(form.factors) for form in combination)
+            heappush(queue, (size, len(seen), uses, _rewritings(combination, dom, relations, room)))
+        while not (rewritten := next(queue[0][3], None)):
+            heappop(queue)
+            if not queue:
+                return
+        name, combination = rewritten
+        uses = tuple(dict.fromkeys((*queue[0][2], name)))
 
 
 def _rewritings(

@@ -10,6 +10,7 @@ from giry.core import limits
 from giry.core.boxes import Abstract, Defined, Frame, Loop, Primitive, distinct_boxes, primitive
 from giry.core.diagram import Diagram, Expansion, Node, Op, Wiring
 from giry.core.expr import num
+from giry.core.program import Kind
 from giry.core.types import Space, Type, item_types
 from giry.structure.lowering import program_of
 from giry.structure.normal import Factor, Form, Generator, normalised
@@ -43,7 +44,18 @@ class Vocabulary:
             return normalised(arity, factors, diagram.run(range(arity), visit))
 
     def generator(self, key: Hashable, op: Op, body: Form | None = None) -> Generator:
-        return self.generators.setdefault(key, Generator(op, op.kind, len(self.generators), body))
+        return self.generators.setdefault(key, Generator(op, self.kind(op), len(self.generators), body))
+
+    def kind(self, op: Op) -> Kind:
+        return op.kind
+
+    def opens(self, op: Op) -> bool:
+        """A box stays shut if opening it would lose what its declaration says of it, or take long for nothing."""
+        if not isinstance(op, Loop):
+            return isinstance(op, Defined) and op.body.kind <= op.kind
+        counting = [box for box in distinct_boxes(op.body, opened=False) if op.index in box.free]
+        most = limits.BOXES if op.abstract and not counting else _SHORT_LOOP
+        return op.count * max(op.body.size, 1) <= most and all(isinstance(box, Primitive) for box in counting)
 
     def _meaning(self, op: Op) -> Generator | Diagram:
         """What a box opens into, or its generator. Inner boxes go first, so that nothing recurses deeply."""
@@ -68,9 +80,9 @@ class Vocabulary:
             case Frame():
                 body = self.form(op.body)
                 return self.generator((body, op.dom, op.observed), op, body)
-            case Defined() if _opens(op):
+            case Defined() if self.opens(op):
                 return op.body
-            case Loop() if _opens(op):
+            case Loop() if self.opens(op):
                 return _unrolled(op)
             case Loop():
                 round = program_of(op)
@@ -81,15 +93,6 @@ class Vocabulary:
 
 def is_abstract(type: Type) -> bool:
     return isinstance(type, Space) or any(map(is_abstract, dict.fromkeys(item_types(type) or ())))
-
-
-def _opens(op: Op) -> bool:
-    """A box stays shut if opening it would lose what its declaration says of it, or take long for nothing."""
-    if not isinstance(op, Loop):
-        return isinstance(op, Defined) and op.body.kind <= op.kind
-    counting = [box for box in distinct_boxes(op.body, opened=False) if op.index in box.free]
-    most = limits.BOXES if op.abstract and not counting else _SHORT_LOOP
-    return op.count * max(op.body.size, 1) <= most and all(isinstance(box, Primitive) for box in counting)
 
 
 def _unrolled(loop: Loop) -> Diagram:

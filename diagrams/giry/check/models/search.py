@@ -18,18 +18,17 @@ from giry.check.models.backtracking import backtrack
 from giry.check.models.evaluation import Gap, Model, Stage, TooLarge
 from giry.check.models.sampling import plain_table
 from giry.check.models.source import declarations
-from giry.check.models.statements import Statement
+from giry.check.models.statements import Statement, WaryVocabulary
 from giry.check.models.tables import Row, Table, World, some_scalar
 from giry.check.models.walk import Walk, linked
 from giry.check.verdicts import CounterModel, Outcome, Verdict, Witness
 from giry.core.claims import Equation
 from giry.core.errors import Declined, GiryError
-from giry.core.expr import TRUE, Expr, Symbol, num, substitute
+from giry.core.expr import TRUE, ZERO, Expr, Symbol, num, substitute
 from giry.core.limits import tick
 from giry.core.membership import member
 from giry.core.types import Interval, Space, Type
 from giry.structure.lowering import fresh_inputs, lower
-from giry.structure.vocabulary import Vocabulary
 
 # The least and the most values of an abstract type, world by world.
 _SIZES = ((2, 2), (2, 3), (2, 3), (3, 3), (2, 3), (2, 4), (3, 3), (2, 3), (4, 4), (2, 2), (3, 4), (5, 6))
@@ -49,12 +48,12 @@ class Search:
     """`quickly` and `thoroughly` give a refutation, if one turns up."""
 
     def __init__(self, equation: Equation, assumptions: Sequence[Equation], within: Fraction | None = None) -> None:
-        vocabulary = Vocabulary()
+        vocabulary = WaryVocabulary()
         self.claim, *self.assumptions = everything = [Statement(e, vocabulary) for e in (equation, *assumptions)]
         self.boxes = list(dict.fromkeys(box for statement in everything for box in statement.boxes))
         self.spaces = list(dict.fromkeys(t for s in everything for t in s.types if isinstance(t, Space)))
         self.params = sorted({param for s in everything for param in s.params}, key=lambda param: param.serial)
-        self.constants = list(dict.fromkeys(constant for s in everything for constant in s.constants))
+        self.constants = list(dict.fromkeys([ZERO, *(constant for s in everything for constant in s.constants)]))
         self.within, self.random = within, Random(0)
         self.passed: set[int] = set()
         self.largest = 0
@@ -65,7 +64,7 @@ class Search:
 
     def quickly(self) -> Outcome | None:
         small, larger = self._walks([(2, 2), (2, 2)], _WORK), self._walks([(2, 3), (3, 3)], _WORK)
-        return self._first([*small, *self._sweeps(_WORK)[:9], *larger])
+        return self._first([*small, *self._sweeps(3 * _WORK)[:9], *larger])
 
     def thoroughly(self) -> Outcome | None:
         again = self._walks(_SIZES, 3 * _WORK) if self.assumptions else []

@@ -5,15 +5,27 @@ from __future__ import annotations
 from collections import Counter
 from functools import cached_property
 
-from giry.core.boxes import Abstract, Primitive, distinct_boxes
+from giry.core.boxes import Abstract, Defined, Frame, Loop, Primitive, distinct_boxes
 from giry.core.claims import Equation
 from giry.core.combinators import single
 from giry.core.diagram import Op
 from giry.core.expr import Expr, Num, Symbol, subterms
-from giry.core.membership import exprs_in
+from giry.core.membership import contains, exprs_in
 from giry.core.program import Call, Kind, Program, Signature
 from giry.core.types import Type, item_types
+from giry.structure.lowering import program_of
 from giry.structure.vocabulary import Vocabulary
+
+
+class WaryVocabulary(Vocabulary):
+    """Keeps a box that may be undefined, even if nobody reads it."""
+
+    def kind(self, op: Op) -> Kind:
+        is_partial = isinstance(op, Frame) or (isinstance(op, Primitive | Defined | Loop) and program_of(op).partial)
+        return Kind.WEIGHTED if is_partial else op.kind
+
+    def opens(self, op: Op) -> bool:
+        return super().opens(op) and not (isinstance(op, Defined) and not all(map(contains, op.cod, op.body.cod)))
 
 
 class Statement:
