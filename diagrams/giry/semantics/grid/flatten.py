@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product as combinations
@@ -20,6 +21,7 @@ from giry.core.expr import (
     eq,
     exp,
     fold,
+    lt,
     num,
     product,
     rebuild,
@@ -29,13 +31,14 @@ from giry.core.expr import (
 from giry.core.laws import Law
 from giry.core.limits import tick
 from giry.core.membership import count_values, list_values
-from giry.core.program import Draw, Fault, Pin, Plate, Program, Rescale, Statement, Sum
+from giry.core.program import Draw, Fault, Let, Pin, Plate, Program, Rescale, Statement, Sum
 from giry.core.ranges import evident, is_discrete, type_of
 from giry.core.types import Interval
 from giry.core.values import leaves
 from giry.semantics.grid.integrals import Integral
 from giry.semantics.grid.integrands import Integrand, Wire
 from giry.semantics.grid.pins import pinned
+from giry.semantics.grid.roots import derivative, solve
 from giry.semantics.grid.terms import free, log_terms, logarithm
 from giry.structure.simplify import Rewriter, simplify
 
@@ -129,6 +132,8 @@ class _Path(Rewriter):
         self.choices, self.obligations, self.outer = list(choices), obligations, outer
         self.taken: list[int] = []
         self.ways = 1
+        self.chained = False
+        self.noise: Expr | None = None  # the last statement's draw, if only one other reads it
         self.alternatives: list[tuple[int, ...]] = []
         self.wires: list[Wire] = []
         self.weights: list[Expr] = []
@@ -152,9 +157,16 @@ class _Path(Rewriter):
         def translate(expr: Expr) -> Expr:
             return fold(expr, lambda n, a: self.mass(n.data, a) if n.op == "mass" else rebuild(n, a), known)
 
+        readers = Counter(x for s in program.statements for x in frozenset().union(*map(free, s.args)))
+        readers.update(x for leaf in leaves(program.outputs) for x in free(leaf))
+        weighed = (s.args for s in program.statements if not isinstance(s, Let))
+        self.chained = sum(isinstance(s, Let) for s in program.statements) > 2 and any(any(map(free, args)) for args in weighed)
         for statement in program.statements:
             tick()
-            known.update(zip(statement.symbols, self.add(statement, tuple(map(translate, statement.args)))))
+            results = self.add(statement, tuple(map(translate, statement.args)))
+            known.update(zip(statement.symbols, results))
+            lone = isinstance(statement, Draw) and len(results) == 1 and readers[statement.symbols[0]] == 1
+            self.noise = results[0] if lone else None
         return [translate(leaf) for leaf in leaves(program.outputs)]
 
     def here(self, condition: Expr = ONE, fault: Fault | None = None, cause: str | None = None) -> Obligation:
@@ -166,10 +178,25 @@ class _Path(Rewriter):
         """Values are written out, unless a wire of their own keeps a long computation on finite wires narrow."""
         type, symbols = type_of(expr), free(expr)
         wire = Wire.of(Symbol(name, type))
+        if len(symbols) > 1 and self.chained and wire.is_real and (moved := self._in_place_of_noise(expr, wire)):
+            return moved
         if len(symbols) <= _WIDEST_VALUE or not wire.is_listed or not all(is_discrete(x.type) for x in symbols):
             return expr
         self.wires.append(wire)
         self.weigh(eq(wire.symbol, expr))
+        return wire.symbol
+
+    def _in_place_of_noise(self, value: Expr, wire: Wire) -> Expr | None:
+        """In `x = f(x) + e`, let the new x be the wire that e was, so that a chain stays a chain."""
+        noise = self.wires[-1] if self.wires else wire
+        fresh = noise.symbol in free(value) and noise.is_real and not noise.bounds and noise.symbol is self.noise
+        slope = derivative(value, noise.symbol) if fresh else None
+        if slope is None or not evident(lt(0, slope)) or not (roots := solve(value, wire.symbol, noise.symbol)):
+            return None
+        if len(roots) > 1 or noise.symbol in free(slope):
+            return None
+        self.wires[-1] = Wire(wire.symbol)
+        self.weights[-1] = substitute(self.weights[-1], {noise.symbol: roots[0].value}) / slope
         return wire.symbol
 
     def draw(self, law: Law, args: Sequence[Expr], names: Sequence[str] = ()) -> tuple[Symbol, ...]:

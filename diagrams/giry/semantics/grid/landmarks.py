@@ -182,7 +182,9 @@ def cuts_at(place: Place, scope: Scope, most: int) -> Cuts:
     if len(loose) > 8:
         return Cuts(*np.zeros((3, 0, scope.size)), sharp=False)
     value = inner.full(place.value)
-    scale = np.full(inner.shape, np.nan) if place.beside is None else np.abs(inner.full(place.beside - place.value))
+    scale = np.full(inner.shape, np.nan)
+    if place.beside is not None:
+        scale = np.abs((inner.full(place.beside) - value) + (inner.low(place.beside) - inner.low(place.value)))
     fields = [
         part.reshape(-1, scope.size) for part in (value, np.broadcast_to(inner.low(place.value), value.shape), scale)
     ]

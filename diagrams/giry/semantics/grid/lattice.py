@@ -162,7 +162,7 @@ class Lattice(Rule):
             weights = _importance(nodes, guess)
             heavy = weights > faint
             too_far = np.abs(steps[heavy]).max(initial=0) > min(40 * _STRAIGHT / spacing, span // 2 - 2)
-            if too_far or len(seen) > _MOST_POINTS.get(size, _MOST_POINTS_EVER) or np.isinf(weights).any():
+            if too_far or len(seen) * len(modes) > _MOST_POINTS.get(size, _MOST_POINTS_EVER) or np.isinf(weights).any():
                 raise _Unfit
             levels.append(_Level(steps, nodes))
             rim += float(weights[~heavy].sum())
@@ -182,7 +182,7 @@ class Lattice(Rule):
     def _settle(self, scope: Scope) -> tuple[Estimate, list[Mode], list[_Level], float]:
         modes, size = self._modes(scope), len(self.block)
         ball = np.array([u for u in product(range(-4, 5), repeat=size) if np.dot(u, u) <= 16 - 2 * size], float)
-        spacing, changes = _FIRST_SPACING, [np.inf]
+        spacing, changes = _FIRST_SPACING, [1.0]
         total = joined([self._nodes(scope, modes, mode, ball) for mode in modes]).total()
         found = [(mode, _warped(ball * spacing)[0] @ mode.frame.T) for mode in modes]
         while True:
@@ -201,9 +201,7 @@ class Lattice(Rule):
                     self._require_smooth(scope, mode, offsets)
             if spacing < _FIRST_SPACING:
                 changes.append(max(_difference(total, earlier), 1e-16))
-                # The last change is about the error of the level before. Errors fall ever faster, if they fall fast.
-                fall = changes[-1] / changes[-2] if len(changes) > 2 else 1
-                error = changes[-1] * min(1, max(4 * fall, 1e-2) if fall < 0.05 else 1) + rim
+                error = _error(changes) + 2 * rim
                 if error < max(scope.tolerance * 10, 4 * total.error[0]) and total.error[0] < 1e-3:
                     return total._replace(error=total.error + error), modes, levels, spacing
                 if len(changes) > 4 and changes[-1] > changes[-4] / 20 or not np.isfinite(changes[-1]):
@@ -269,3 +267,9 @@ def _difference(new: Estimate, old: Estimate) -> float:
     unit = np.maximum(new.sd, np.maximum(1e-6 * np.abs(new.mean), 1e-300))
     moved = np.maximum(np.abs((new.base - old.base) + (new.shift - old.shift)), np.abs(new.sd - old.sd)) / unit
     return float(np.max([abs(new.log[0] - old.log[0]), *moved[:, 0]]))
+
+
+def _error(changes: Sequence[float]) -> float:
+    """The last change is about the error of the level before. It may be small by luck, so the trend counts too."""
+    trend = changes[-2] * min(1, changes[-2] / changes[-3]) / 10 if len(changes) > 2 else 30 * changes[-1]
+    return 2 * max(changes[-1], trend)

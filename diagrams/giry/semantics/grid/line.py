@@ -23,6 +23,7 @@ _OWNERS = 2048
 _MOST_ROUNDS = 70
 _MOST_PANELS = 40_000  # shared by a batch, though each integral may have a few hundred
 _FORCED_PANELS = 200
+_NOISE = 1e11
 
 
 class _State(NamedTuple):
@@ -93,7 +94,11 @@ class Line(Rule):
             errors += 1e-3 * crossed.sharp * np.nan_to_num(np.exp(sums.log - np.repeat(totals.log, counts)))
             unmet = np.repeat(np.add.reduceat(errors, starts), counts) > goal
             split = (unmet & (errors > goal / crowd)) | restless | (crossed.sought & (crowd < _FORCED_PANELS))
-            split &= ~found.stuck & (crowd < max(400, _MOST_PANELS // len(starts))) & (turn < _MOST_ROUNDS - 1)
+            # Where logarithms are so large that they are all noise, it is enough to climb to the top.
+            log = np.repeat(totals.log, counts)
+            climbing = (np.maximum(sums.log, found.hidden) >= log - 2) & (found.stop - found.start < 0.6)
+            split = np.where(np.isfinite(log) & (np.abs(log) > _NOISE), climbing | restless, split)
+            split &= ~found.stuck & (crowd < max(600, _MOST_PANELS // scope.size)) & (turn < _MOST_ROUNDS - 1)
             busy = np.logical_or.reduceat(split, starts)
             totals.error[:] = np.fmin(totals.error + np.add.reduceat(errors, starts), HOPELESS)
             result.put(panels.owner[starts[~busy]], totals.take(~busy))

@@ -200,7 +200,7 @@ def examine(panels: Panels, nodes: Estimate) -> tuple[Estimate, Findings]:
     logs = np.where(unknown, -np.inf, raw)
     sums = nodes._replace(log=(logs + panels.log_weights()).ravel()).pooled(np.arange(count) * SIZE)
     top = logs.max(axis=1)
-    alive = np.isfinite(sums.log)
+    alive, blur = np.isfinite(sums.log), np.nan_to_num(1e-13 * np.abs(top), posinf=0)
     density = np.exp(logs - np.where(alive, sums.log, np.inf)[:, None])
     slips = np.zeros((3, max(1, len(sums.base)), count))
     slips[0] = _slip(density)
@@ -232,11 +232,11 @@ def examine(panels: Panels, nodes: Estimate) -> tuple[Estimate, Findings]:
     crests = (steps[:, :-1] > 0) & (steps[:, 1:] <= 0)
     drops = np.where(crests, np.fmax(*(np.where(np.isfinite(d), d, 0) for d in (steps[:, :-1], -steps[:, 1:]))), 0)
     boldness = np.where(crests.sum(axis=1) > 1, 8, 2)[:, None]
-    hidden = np.where(drops > 1.5, logs[:, 1:-1] + boldness * drops - 3, -np.inf).max(axis=1)
-    heavy = logs > (top - _WINDOW)[:, None]
+    hidden = np.where(drops > 1.5 + blur[:, None], logs[:, 1:-1] + boldness * drops - 3, -np.inf).max(axis=1)
+    heavy = logs >= (top - _WINDOW - blur)[:, None]
     marks = np.concatenate([[0], NODES, [1]])
     start, stop = marks[heavy.argmax(axis=1)], marks[SIZE + 1 - heavy[:, ::-1].argmax(axis=1)]
-    broken = unknown.any(axis=1)
+    broken = (unknown | (nodes.error.reshape(count, SIZE) > 1) & (logs > -1e12)).any(axis=1)
     narrow = (panels.far - panels.near) / panels.near
     stuck = (narrow < 1e-14) | (broken & (narrow < 1e-2))
     slips[0][:, broken] += 1
@@ -262,9 +262,9 @@ def _power_laws(nodes: Estimate) -> tuple[Estimate, Array]:
     """The rest of each tail and its error, from nodes half a decade apart."""
     first, middle, last = (nodes.take(slice(i, None, SIZE)) for i in (0, 10, 20))
 
-    def rates(moment: int) -> tuple[Array, Array]:
+    def rates(moment: int, spread: bool = False) -> tuple[Array, Array]:
         def logs(node: Estimate) -> Array:
-            size = np.abs(node.mean) if moment == 1 else np.hypot(node.mean, node.sd)
+            size = np.abs(node.mean) if moment == 1 and not spread else np.hypot(node.mean, node.sd)
             return node.log + moment * np.log(np.maximum(size, 1e-300)) if moment else node.log
 
         rate, later = (
@@ -285,9 +285,11 @@ def _power_laws(nodes: Estimate) -> tuple[Estimate, Array]:
     size = np.hypot(first.mean, first.sd)
     sd = size * np.sqrt(np.maximum(rate / rate2 - np.nan_to_num(mean / size) ** 2, 0))
     steady = (np.abs(rate1 - rate) < 1e-12) & (np.abs(rate2 - rate) < 1e-12)
-    moments = (np.where(steady, old, new) for old, new in zip(first[2:], (mean, 0, sd)))
     unknown = ~(middle.log < np.inf) | ~(first.log < np.inf)
     rate, doubt = np.where(unknown, 1, rate), np.where(unknown, HOPELESS, doubt)
+    # A mean needs the typical size of the values to have one, and not only their centre.
+    mean = np.where(np.isfinite(middle.sd) & (rates(1, spread=True)[0] == 0), np.nan, mean)
+    moments = (np.where(steady, old, new) for old, new in zip(first[2:], (mean, 0, sd)))
     slip = doubt + (doubt1 + doubt2).max(axis=0, initial=0)
     return Estimate(first.log - np.log(rate), first.error, *moments), np.fmin(slip, HOPELESS)
 
