@@ -154,7 +154,7 @@ def regression(r):
     sds = [short(noise * scale(r, 2) * 10 / unit**i) for i in range(size)]
     ts = [short(unit * r.uniform(0.5, 2)) for _ in range(n)]
     truth = [sd * r.gauss(0, 1) for sd in sds]
-    ys = [mp.mpf(mp.nstr(mp.polyval(truth[::-1], t) + noise * r.gauss(0, 1), 9)) for t in ts]
+    ys = [mp.mpf(mp.nstr(sum(c * t**i for i, c in enumerate(truth)) + noise * r.gauss(0, 1), 9)) for t in ts]
     mean, cov, log = mp.zeros(size, 1), mp.diag([sd**2 for sd in sds]), 0
     for t, y in zip(ts, ys):
         row = mp.matrix([[t**i for i in range(size)]])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
@@ -19,10 +20,12 @@ from giry.core.ranges import is_numeric
 from giry.core.types import Finite, Interval, Refined, Type, item_types
 from giry.core.values import leaves
 from giry.semantics.grid import distributions
+from giry.semantics.grid.answers import by_some_route
 from giry.semantics.grid.distributions import Distribution
 from giry.semantics.grid.estimates import Array
 from giry.semantics.grid.measures import Measure
 from giry.semantics.grid.operations import number
+from giry.structure.simplify import prune
 
 if TYPE_CHECKING:
     from giry.api.results import Result
@@ -53,7 +56,11 @@ class Summaries:
         if not is_numeric(type):
             raise GiryError(f"This needs a wire that carries one number, but output {position} has type `{type}`.")
         if position not in self.distributions:
-            self.distributions[position] = Distribution(self.measure, self.starts[position], _unrefined(type))
+            program = self.query.unscaled()[0]
+            alone = prune(replace(program, outputs=(program.outputs[position],)))
+            self.distributions[position] = by_some_route(
+                alone, self.query, lambda route: Distribution(Measure(route, self.query.tolerance), _unrefined(type))
+            )
         return self.distributions[position]
 
     def _mapped(self, method: Callable[[Distribution, Array], Array], numbers: ArrayLike, position: int) -> Any:

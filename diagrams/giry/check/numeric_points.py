@@ -21,7 +21,7 @@ from giry.semantics.grid.measures import SAFETY
 from giry.semantics.grid.operations import number
 from giry.semantics.grid.pins import moving_wires
 from giry.semantics.grid.scatter import rounded, scatter, surveys_of
-from giry.semantics.grid.scopes import Scope
+from giry.semantics.grid.scopes import Scope, ShakyGround
 from giry.semantics.grid.terms import by_age, log_terms
 
 TOLERANCE = 1e-8
@@ -89,11 +89,13 @@ class Trials:
         )
 
     def with_outputs(self, settings: Points, width: int) -> list[Points]:
-        """Outputs that one side or the other can give there, and the same points twice more with a slight jitter."""
+        """Outputs that one side or the other can give there, and the same points twice more jittered and rounded otherwise."""
         count = len(settings.origin)
         versions = [settings.inputs, *({x: self._jittered(x, v) for x, v in settings.inputs.items()} for _ in range(2))]
+        grounds = [self.ground, *(ShakyGround(self.ground.tolerance, self.rng) for _ in range(2))]
         results = [
-            Points(inputs, np.full((width, count), np.nan), settings.origin.copy(), self.ground) for inputs in versions
+            Points(inputs, np.full((width, count), np.nan), settings.origin.copy(), ground)
+            for inputs, ground in zip(versions, grounds)
         ]
         turns = self.rng.permutation(count) % max(1, len(self.sources))
         for turn, (side, branch, surveys) in enumerate(self.sources if width else ()):

@@ -15,12 +15,14 @@ from giry.check.verdicts import Outcome, Verdict, Witness
 from giry.core.errors import Declined, ZeroMass
 from giry.core.limits import OutOfTime
 from giry.core.membership import list_values
-from giry.core.types import REAL, Product
+from giry.core.ranges import is_discrete
+from giry.core.types import Product
 from giry.core.values import leaves
 from giry.semantics.grid.answers import leaf_types
-from giry.semantics.grid.comparison import Densities, Height
+from giry.semantics.grid.comparison import Densities
 from giry.semantics.grid.estimates import Array, Mask
 from giry.semantics.grid.flatten import Obligation
+from giry.semantics.grid.integrals import Height
 from giry.semantics.grid.obligations import breaches, divisors
 from giry.semantics.grid.operations import number
 
@@ -187,7 +189,7 @@ def _witness(densities: Densities, point: Points, gaps: _Gaps) -> Witness:
         at = ""
     elif densities.cumulative:
         at = f"the probability that no output is above {ket}"
-    elif any(stratum) and any(not dense and x.type == REAL for dense, x in zip(stratum, densities.outputs)):
+    elif any(stratum) and any(not dense and not is_discrete(x.type) for dense, x in zip(stratum, densities.outputs)):
         free = ", ".join(str(i) for i, dense in enumerate(stratum) if dense)
         at = f"the density at {ket}, where outputs {free} fix the others,"
     else:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from importlib import import_module
 
 from giry.core.diagram import Diagram
@@ -28,7 +29,7 @@ def compile_query(diagram: Diagram, tolerance: float = DEFAULT_TOLERANCE) -> Que
 
 
 def evaluate(query: Query, method: str = "auto") -> Answer:
-    reasons = []
+    reasons, query = [], replace(query, closed_forms=method != "grid")
     for name, share in _ENGINES[method].items():
         engine: Callable[[Query], Answer] = import_module(f"giry.semantics.{name}").evaluate
         try:

@@ -18,7 +18,10 @@ Moment: TypeAlias = "float | tuple[Moment, ...] | None"
 
 @dataclass(frozen=True, eq=False)
 class Query:
-    """`is_channel` says that the total mass is 1 wherever the program is defined."""
+    """`is_channel` says that the total mass is 1 wherever the program is defined.
+
+    Without `closed_forms`, the grid integrates every wire itself.
+    """
 
     program: Program
     dom: tuple[Type, ...]
@@ -26,6 +29,7 @@ class Query:
     names: tuple[str | None, ...]
     is_channel: bool
     tolerance: float = DEFAULT_TOLERANCE
+    closed_forms: bool = True
 
     def unscaled(self) -> tuple[Program, list[Rescale]]:
         """The program without the constant factors that only bring its total to 1, and those factors.

@@ -3,26 +3,34 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 import numpy as np
 
 from giry.core.errors import Declined, GiryError, ZeroMass
+from giry.core.expr import ONE, Label
+from giry.core.limits import seconds_left
 from giry.core.membership import list_values
 from giry.core.printing import show
-from giry.core.program import Program
+from giry.core.program import Draw, Program, Rescale
 from giry.core.ranges import is_numeric
 from giry.core.types import Type, item_types
 from giry.core.values import Value, leaves
 from giry.semantics.grid.estimates import ROUNDING, Estimate
-from giry.semantics.grid.measures import Measure, points, summed
+from giry.semantics.grid.integrals import Integral, signed_total
+from giry.semantics.grid.integrands import Wire
+from giry.semantics.grid.measures import Inaccurate, Measure, points, summed
 from giry.semantics.grid.operations import number
 from giry.semantics.grid.terms import free
 from giry.semantics.query import Answer, Marginal, Moment, Query
 
+T = TypeVar("T")
+
 _MOST_PROBABILITIES = 20_000
 _SHOWN_PROBABILITIES = 12
-_FLOOR = 1e-14
+_REDUCTION_SHARE = 0.03
+_FINEST = 4e-15  # the tolerance where large parts cancel
 
 
 def leaf_types(type: Type) -> list[Type]:
@@ -30,8 +38,39 @@ def leaf_types(type: Type) -> list[Type]:
     return [type] if items is None else [leaf for item in items for leaf in leaf_types(item)]
 
 
+def _routes(program: Program, query: Query) -> Iterator[Program]:
+    """Programs with the same measure, the most promising first. Closed forms pay from three wires on."""
+    draws = (s for inner in program.walk() for s in inner.statements if isinstance(s, Draw))
+    wires = sum(not Wire.of(symbol).is_listed for draw in draws for symbol in draw.symbols)
+    if direct := wires < 3 or not query.closed_forms:
+        yield program
+    if query.closed_forms:
+        from giry.semantics.symbolic.reduction import integrate_out
+
+        if (reduced := integrate_out(program, _REDUCTION_SHARE)).key != program.key:
+            yield reduced
+    if not direct:
+        yield program
+
+
+def by_some_route(program: Program, query: Query, compute: Callable[[Program], T]) -> T:
+    refusals = []
+    for route in _routes(program, query):
+        try:
+            return compute(route)
+        except Declined as refusal:
+            refusals.append(refusal)
+            if seconds_left() <= 0:
+                break
+    raise refusals[0]
+
+
 def answer(query: Query) -> Answer:
     program, skipped = query.unscaled()
+    return by_some_route(program, query, lambda route: _answer(query, route, skipped))
+
+
+def _answer(query: Query, program: Program, skipped: list[Rescale]) -> Answer:
     measure = Measure(program, query.tolerance)
     with measure.working():
         if not query.cod:
@@ -51,26 +90,39 @@ def answer(query: Query) -> Answer:
 
 
 def _scalar(measure: Measure) -> Answer:
-    total = measure.moments(None)
-    log, mean, spread = float(total.log[0]), float(total.mean[0, 0]), float(total.sd[0, 0])
+    floor = measure.floor
+    try:
+        total = measure.moments(None)
+        log, mean, spread, error = (float(x) for x in (total.log[0], total.mean[0, 0], total.sd[0, 0], total.error[0]))
+    except Inaccurate:
+        if all(branch.signed is ONE for branch in measure.branches):
+            raise
+        log = mean = spread = error = math.nan
+    if not spread <= 10 * max(abs(mean), 1):
+        # The spread says little of the mean's error here, so take what is positive and what is negative apart.
+        parts = [(sign, Integral(part)) for branch in measure.branches for sign, part in branch.by_sign()]
+        (log, mean, error), spread = (float(x[0]) for x in signed_total(parts, measure.scope)), 1.0
+        if abs(mean) < 0.1:
+            floor = _FINEST
+            log, mean, error = (float(x[0]) for x in signed_total(parts, points({}, 30 * _FINEST)))
     if log == -math.inf:
         return Answer("grid", "0", value=0.0)
-    if log == math.inf or not math.isfinite(mean):
-        raise GiryError("This has no value: its integral does not converge, or is too large for a float.")
-    # A mean near 0 is known only relative to the values that cancel in it.
-    scale = max(abs(mean), spread if math.isfinite(spread) else 0)
-    error = float(total.error[0]) + _FLOOR + ROUNDING * abs(log) + measure.drift
-    measure.require_accurate(error / max(1, abs(log)))
-    log_mass = log + math.log(mean) if mean > 0 else None
-    value = float(mean * np.exp(log))
+    if log == math.inf:
+        raise GiryError("This has no value: its integral does not converge.")
+    error += floor + ROUNDING * abs(log) + measure.drift
+    value, slip = float(mean * np.exp(log)), error * max(abs(mean), spread)
+    # A value near 0 is known only absolutely.
+    error = slip / max(abs(mean), float(np.exp(-log)) * (spread > 0), 1e-300)
+    measure.require_accurate(error / max(1, abs(log) * (spread == 0)))
+    log_mass = log + math.log(mean) if mean > slip else None
     if log_mass is not None and abs(log_mass) > 700:
-        return Answer("grid", f"≈ exp({decimal(log_mass, error)})", error, value, log_mass)
-    return Answer("grid", f"≈ {decimal(value, error * scale * math.exp(min(log, 700)))}", error, value, log_mass)
+        return Answer("grid", f"≈ exp({decimal(log_mass, slip / mean)})", error, value, log_mass)
+    return Answer("grid", f"≈ {decimal(value, slip * float(np.exp(log)))}", error, value, log_mass)
 
 
 def _state(query: Query, program: Program, measure: Measure, total: Estimate, numeric: list[int]) -> Answer:
     log_mass = 0.0 if query.is_channel else float(total.log[0])
-    error = float(total.error[0]) + _FLOOR + (0 if query.is_channel else measure.drift / max(1, abs(log_mass)))
+    error = float(total.error[0]) + measure.floor + (0 if query.is_channel else measure.drift / max(1, abs(log_mass)))
     means = dict(zip(numeric, total.mean[:, 0].tolist()))
     sds = {i: sd if math.isfinite(means[i]) else math.nan for i, sd in zip(numeric, total.sd[:, 0].tolist())}
     for i in numeric:
@@ -100,7 +152,7 @@ def _probabilities(
     masses = summed(parts, points(dict(zip(symbols, columns)), measure.tolerance))
     shares = np.exp(masses.log - log_mass)
     slip = float(np.where(shares > 1e-15, masses.error, 0).max()) + abs(float(shares.sum()) - 1)
-    labels = [value.text if hasattr(value, "text") else show(value) for value in values]
+    labels = [value.text if isinstance(value, Label) else show(value) for value in values]
     return dict(zip(labels, (shares / shares.sum()).tolist())), slip
 
 
@@ -111,7 +163,7 @@ def _shaped(shape: Value, numbers: Iterator[float]) -> Moment:
 
 
 def decimal(value: float, error: float) -> str:
-    """The digits of a number that an absolute error leaves alone, and at most ten beyond those of its spread."""
+    """The digits of a number that an absolute error leaves alone."""
     if not abs(value) > error:
         return "0"
     digits = math.floor(math.log10(abs(value))) - math.ceil(math.log10(max(2 * error, abs(value) * 1e-15))) + 1

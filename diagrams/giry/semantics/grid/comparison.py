@@ -9,15 +9,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from giry.core.expr import ONE, Expr, Symbol, absolute, le
-from giry.core.ranges import is_discrete
-from giry.core.types import NON_NEG, REAL, Type
-from giry.semantics.grid.estimates import Array, added
-from giry.semantics.grid.integrals import Integral
+from giry.core.ranges import is_discrete, range_of_type
+from giry.core.types import NON_NEG, Type
+from giry.semantics.grid.estimates import Array
+from giry.semantics.grid.integrals import Height, Integral, signed_total
 from giry.semantics.grid.integrands import Integrand
 from giry.semantics.grid.pins import Unsolved, pinned
 from giry.semantics.grid.scopes import Scope
@@ -25,19 +24,13 @@ from giry.semantics.grid.scopes import Scope
 Stratum = tuple[bool, ...]
 
 
-class Height(NamedTuple):
-    """A density of `sign * exp(log)` at each point, with its error relative to `exp(log)`."""
-
-    log: Array
-    sign: Array
-    error: Array
-
-
 class Densities:
     """`outputs` are the symbols for the point, and determined outputs must come within `slack` of it."""
 
     def __init__(self, sides: Sequence[Sequence[Integrand]], types: Sequence[Type]) -> None:
-        self.outputs = [Symbol("output", type if is_discrete(type) else REAL) for type in types]
+        self.outputs = [
+            Symbol("output", type if is_discrete(type) else range_of_type(type).to_type()) for type in types
+        ]
         self.slacks = [Symbol("slack", NON_NEG) for _ in types]
         self.cumulative = False
         try:
@@ -46,9 +39,8 @@ class Densities:
             self.cumulative = True
             parts = [[self._below(branch) for branch in side] for side in sides]
         self.strata: list[Stratum] = sorted({part.dense for side in parts for part in side}, key=lambda s: (sum(s), s))
-        signed = any(part.signed is not ONE for side in parts for part in side)
-        self.integrals = [[Integral(part, [part.signed] if signed else []) for part in side] for side in parts]
-        self.signed = signed
+        self.signed = any(part.signed is not ONE for side in parts for part in side)
+        self.integrals = [[(sign, Integral(half)) for part in side for sign, half in part.by_sign()] for side in parts]
 
     def _pinned(self, side: Sequence[Integrand]) -> list[Integrand]:
         parts = [replace(branch, dense=()) for branch in side]
@@ -67,23 +59,12 @@ class Densities:
     @property
     def width(self) -> int:
         """The most wires that are left to integrate over."""
-        parts = (integral.integrand for side in self.integrals for integral in side)
+        parts = (integral.integrand for side in self.integrals for _, integral in side)
         return max((sum(not wire.is_listed for wire in part.wires) for part in parts), default=0)
 
     def heights(self, side: int, scope: Scope, slacks: Array) -> Height:
         """One side's density on each stratum, along the first axis."""
         inner, rows = Scope(dict(zip(self.slacks, slacks)), scope), []
         for stratum in self.strata or [()]:
-            parts = [part.integrate(inner) for part in self.integrals[side] if part.integrand.dense == stratum]
-            if not parts:
-                rows.append([np.full(scope.size, -np.inf), np.ones(scope.size), np.zeros(scope.size)])
-            elif self.signed:
-                total = added(parts)
-                mean = total.mean[0]
-                size = np.maximum(np.abs(mean), np.nan_to_num(total.sd[0], posinf=0))
-                log = np.where(total.log == -np.inf, total.log, total.log + np.log(size))
-                rows.append([log, np.where(size > 0, mean / size, 1), total.error])
-            else:
-                total = added(parts)
-                rows.append([total.log, np.ones(scope.size), total.error])
+            rows.append(signed_total([x for x in self.integrals[side] if x[1].integrand.dense == stratum], inner))
         return Height(*np.array(rows).transpose(1, 0, 2))

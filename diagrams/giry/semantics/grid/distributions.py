@@ -28,12 +28,12 @@ _MOST_BARS = 2000
 
 
 class Distribution:
-    """One scalar output. Where it has a density that can be written down, or is an integer, it is tabulated once.
+    """The one output of a measure. Where it has a density that can be written down, or is an integer, it is tabulated once.
 
     What is left, such as atoms, is integrated afresh under each threshold.
     """
 
-    def __init__(self, measure: Measure, output: int, type: Type) -> None:
+    def __init__(self, measure: Measure, type: Type) -> None:
         self.measure, self.discrete = measure, is_discrete(type)
         self.whole = isinstance(type, Interval) and type.integer
         self.symbol = Symbol("value", INT if self.whole else REAL)
@@ -42,7 +42,7 @@ class Distribution:
         self.rest: list[Integrand] = []
         self.by_network = False
         for branch in measure.branches:
-            self._add(replace(branch, outputs=(branch.outputs[output],) * 2, dense=()))
+            self._add(replace(branch, outputs=branch.outputs * 2, dense=()))
         masses = [*(log for log, _ in self.profiles), *summed(self.rest, measure.scope).log]
         self.log_mass = float(np.logaddexp.reduce(masses))
         # A second route to the same mass shows if any was lost.
@@ -138,7 +138,7 @@ def joint_density(measure: Measure, outputs: list[int], columns: list[Array]) ->
 
 def sample(measure: Measure, count: int, rng: np.random.Generator) -> Array:
     """A row for each scalar output. Labels are given by their codes."""
-    integrals, scope = [Integral(branch, ()) for branch in measure.branches], measure.scope
+    integrals, scope = [Integral(branch) for branch in measure.branches], measure.scope
     masses = np.array([integral.integrate(scope).log[0] if len(integrals) > 1 else 0 for integral in integrals])
     picks = chosen(masses, np.zeros(len(masses), np.intp), np.zeros(count, np.intp), rng)
     result = np.zeros((len(measure.branches[0].outputs), count))

@@ -160,7 +160,9 @@ class _Path(Rewriter):
         readers = Counter(x for s in program.statements for x in frozenset().union(*map(free, s.args)))
         readers.update(x for leaf in leaves(program.outputs) for x in free(leaf))
         weighed = (s.args for s in program.statements if not isinstance(s, Let))
-        self.chained = sum(isinstance(s, Let) for s in program.statements) > 2 and any(any(map(free, args)) for args in weighed)
+        self.chained = sum(isinstance(s, Let) for s in program.statements) > 2 and any(
+            any(map(free, args)) for args in weighed
+        )
         for statement in program.statements:
             tick()
             results = self.add(statement, tuple(map(translate, statement.args)))
@@ -300,7 +302,7 @@ def _written_out(integrand: Integrand) -> list[Expr]:
     """Terms that add up to the integrand's mass."""
     symbols = [wire.symbol for wire in integrand.wires]
     if math.prod(count_values(symbol.type) or math.inf for symbol in symbols) > _WRITTEN_OUT:
-        return [Integral(integrand).as_expression()]
+        return [sign * Integral(part).as_expression() for sign, part in integrand.by_sign()]
     weight = product([*integrand.weights, integrand.signed])
     choices = combinations(*(leaves(tuple(list_values(symbol.type) or ())) for symbol in symbols))
     return [term for values in choices if (term := substitute(weight, dict(zip(symbols, values)))) is not ZERO]

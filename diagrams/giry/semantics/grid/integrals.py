@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
-from giry.core.expr import ONE, Expr, Symbol, apply, exp
+import numpy as np
+
+from giry.core.expr import Expr, Symbol, apply, exp
 from giry.semantics.grid.bodies import Body
-from giry.semantics.grid.estimates import Estimate
+from giry.semantics.grid.estimates import Array, Estimate, added
 from giry.semantics.grid.integrands import Integrand
 from giry.semantics.grid.landmarks import Landmark
 from giry.semantics.grid.planning import plan
@@ -16,11 +19,10 @@ from giry.semantics.grid.terms import by_age, free
 
 
 class Integral:
-    """The mass of an integrand, with the means and spreads of some statistics. By default that is its signed factor."""
+    """The mass of an integrand without its signed factor, and the means and spreads of some statistics."""
 
-    def __init__(self, integrand: Integrand, statistics: Sequence[Expr] | None = None) -> None:
-        self.integrand = integrand
-        self.statistics = [integrand.signed][: integrand.signed is not ONE] if statistics is None else statistics
+    def __init__(self, integrand: Integrand, statistics: Sequence[Expr] = ()) -> None:
+        self.integrand, self.statistics = integrand, statistics
 
     def exprs(self) -> list[Expr]:
         return self.integrand.exprs()
@@ -41,6 +43,19 @@ class Integral:
         return self.body.evaluate(scope)
 
     def as_expression(self) -> Expr:
-        """The signed mass, in terms of the free symbols."""
-        size = exp(apply("logmass", *self.free, data=self))
-        return size * apply("average", *self.free, data=self) if self.statistics else size
+        return exp(apply("logmass", *self.free, data=self))
+
+
+class Height(NamedTuple):
+    """A value of `sign * exp(log)` at each point. Its error is relative to `exp(log)`, the sum of its parts' sizes."""
+
+    log: Array
+    sign: Array
+    error: Array
+
+
+def signed_total(parts: Sequence[tuple[int, Integral]], scope: Scope) -> Height:
+    masses = [integral.integrate(scope) for _, integral in parts]
+    total = added(masses) if masses else Estimate.of(np.full(scope.size, -np.inf))
+    shares = (sign * np.nan_to_num(np.exp(mass.log - total.log)) for (sign, _), mass in zip(parts, masses))
+    return Height(total.log, sum(shares, np.zeros(scope.size)), total.error)

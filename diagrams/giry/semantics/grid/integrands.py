@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from giry.core.expr import ONE, Expr, Symbol, all_of, le, lt, substitute
+from giry.core.expr import FALSE, ONE, Expr, Symbol, all_of, le, lt, substitute
 from giry.core.membership import count_values
 from giry.core.ranges import is_discrete, range_of_type
 from giry.core.types import Finite, Interval
@@ -72,6 +72,14 @@ class Integrand:
 
     def weighed(self, *weights: Expr) -> Integrand:
         return replace(self, weights=(*self.weights, *(weight for weight in weights if weight is not ONE)))
+
+    def by_sign(self) -> list[tuple[int, Integrand]]:
+        """The positive and the negative part, each with its sign."""
+        if self.signed is ONE:
+            return [(1, self)]
+        parts = ((1, lt(0, self.signed)), (-1, lt(self.signed, 0)))
+        unsigned = replace(self, signed=ONE)
+        return [(sign, unsigned.weighed(test, self.signed)) for sign, test in parts if test is not FALSE]
 
     def exprs(self) -> list[Expr]:
         return [*self.weights, *self.outputs, self.signed, *(bound for wire in self.wires for bound in wire.bounds)]

@@ -20,7 +20,7 @@ from giry.core.ranges import range_of
 from giry.semantics.grid.estimates import Array
 from giry.semantics.grid.operations import listed
 from giry.semantics.grid.roots import derivative, pieces, solve
-from giry.semantics.grid.scopes import INTEGRALS, Scope
+from giry.semantics.grid.scopes import Scope
 from giry.semantics.grid.terms import by_age, free
 
 _MOST_MEETINGS = 24
@@ -75,7 +75,7 @@ def _marks(node: Expr) -> Iterator[Landmark]:
             yield Landmark(inner.args[1] if inner.op == "mul" and inner.args[0] is -ONE else inner, Kind.PEAK)
         case "logsum", parts:
             yield from (Landmark(part, Kind.CREST) for part in parts if _is_unmarked(part))
-        case op, args if op in INTEGRALS:
+        case "logmass", args:
             actual = dict(zip(node.data.free, args))
             yield from (Landmark(substitute(expr, actual), kind) for expr, kind in node.data.landmarks)
 

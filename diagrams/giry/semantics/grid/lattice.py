@@ -169,7 +169,13 @@ class Lattice(Rule):
             around = _distinct((fresh[heavy, None] + neighbours).ravel())
             fresh = around[seen[np.minimum(np.searchsorted(seen, around), len(seen) - 1)] != around]
             seen = np.sort(np.concatenate([seen, fresh]), kind="stable")
-        return _Level(np.concatenate([level.steps for level in levels]), joined([level.nodes for level in levels])), rim
+        whole = _Level(np.concatenate([level.steps for level in levels]), joined([level.nodes for level in levels]))
+        # Where floats give out, there may be more weight beyond.
+        keys, unknown = (whole.steps + span // 2) @ strides, ~np.isfinite(whole.nodes.log) | (whole.nodes.error > 1)
+        if unknown.any():
+            brink = np.isin(keys, keys[unknown, None] + neighbours)
+            rim += 10 * float(_importance(whole.nodes.take(brink), guess).sum())
+        return whole, rim
 
     def _require_smooth(self, scope: Scope, mode: Mode, offsets: Array) -> None:
         symbols = {wire.symbol for wire in self.block}

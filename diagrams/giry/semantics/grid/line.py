@@ -91,6 +91,8 @@ class Line(Rule):
             # Nothing is gained below the noise in the integrand.
             goal = np.repeat(np.maximum(scope.tolerance, 4 * np.minimum(totals.error, 0.1)), counts)
             crowd = np.repeat(counts, counts)
+            # The errors of many panels are far from adding up.
+            goal = np.maximum(goal, scope.tolerance * np.minimum(crowd / 4, 12) * (crowd > 40))
             errors += 1e-3 * crossed.sharp * np.nan_to_num(np.exp(sums.log - np.repeat(totals.log, counts)))
             unmet = np.repeat(np.add.reduceat(errors, starts), counts) > goal
             split = (unmet & (errors > goal / crowd)) | restless | (crossed.sought & (crowd < _FORCED_PANELS))

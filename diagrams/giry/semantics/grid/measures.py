@@ -35,8 +35,12 @@ def points(values: dict[Expr, Array], tolerance: float) -> Scope:
 
 def summed(branches: Sequence[Integrand], scope: Scope) -> Estimate:
     """The mass of all branches together, without their signed factors."""
-    parts = [Integral(branch, ()).integrate(scope) for branch in branches]
+    parts = [Integral(branch).integrate(scope) for branch in branches]
     return added(parts) if parts else Estimate.of(np.full(scope.size, -np.inf))
+
+
+class Inaccurate(Declined):
+    """The tolerance is out of reach."""
 
 
 class Measure:
@@ -44,6 +48,7 @@ class Measure:
         self.tolerance, self.scope = tolerance, points({}, tolerance)
         flat = flatten(program)
         self.branches = flat.branches
+        self.floor = 2e-15 + tolerance / 1000  # no estimate claims much more than was asked for
         self.drift = 0.0  # what rounding may have done to the logarithm of the mass
         with self.working():
             require_met(flat.obligations, self.scope)
@@ -73,7 +78,7 @@ class Measure:
                 f"The error may be {error:.0e}; `--tolerance` accepts more." if error < 0.05 else "No digit is sure."
             )
             message = f"The integral over {wires or '{}'} cannot be computed to within {self.tolerance:g}. {reached}"
-            raise self.refusal(message)
+            raise Inaccurate(str(self.refusal(message)))
 
     def moments(self, outputs: Sequence[int] | None) -> Estimate:
         """The mass, with the moments of these outputs. With None, the one statistic is the signed factor."""

@@ -60,10 +60,10 @@ def breaches(obligation: Obligation, scope: Scope) -> Mask:
     result = np.zeros(scope.size, bool)
     if len(suspects) and (parts := obligation.reached()):
         rough = Scope({}, scope, suspects, tolerance=1e-3)
-        failing = [Integral(part.weighed(_failure(part.outputs[0], obligation.cause)), ()) for part in parts]
+        failing = [Integral(part.weighed(_failure(part.outputs[0], obligation.cause))) for part in parts]
         mass: Array = added([integral.integrate(rough) for integral in failing]).log
         # A mass may underflow far out, so it must be 0 with some probability that counts.
-        least = added([Integral(part, ()).integrate(rough) for part in parts]).log - 25 if obligation.cause else -np.inf
+        least = added([Integral(part).integrate(rough) for part in parts]).log - 25 if obligation.cause else -np.inf
         result[suspects] = mass > least
     return result
 

@@ -54,7 +54,21 @@ def _special(name: str) -> Callable[..., Array]:
     return lambda *args: getattr(import_module("scipy.special"), name)(*args)
 
 
-_gamma, _lgamma, _lbeta = map(_special, ["gamma", "gammaln", "betaln"])
+_gamma, _lgamma = map(_special, ["gamma", "gammaln"])
+
+
+def _stirling_rest(x: Array) -> Array:
+    r = 1 / (x * x)
+    return (1 / 12 - r * (1 / 360 - r * (1 / 1260 - r * (1 / 1680 - r / 1188)))) / x
+
+
+def _lbeta(a: Array, b: Array) -> Array:
+    """Unlike scipy's, this loses no digits when one argument is far larger than the other."""
+    small, large = np.minimum(a, b), np.maximum(a, b)
+    both = small + large
+    ratio = small * (1 - np.log(both)) + (large - 0.5) * np.log1p(-small / both)
+    ratio += _stirling_rest(large) - _stirling_rest(both)
+    return np.asarray(_lgamma(small) + np.where(large > 15, ratio, _lgamma(large) - _lgamma(both)))
 
 
 def _log_choose(n: Array, k: Array) -> Array:

@@ -22,7 +22,7 @@ from giry.semantics.grid.lattice import Lattice
 from giry.semantics.grid.line import Line
 from giry.semantics.grid.network import Network
 from giry.semantics.grid.roots import derivative, solve
-from giry.semantics.grid.scopes import INTEGRALS, Scope
+from giry.semantics.grid.scopes import Scope
 from giry.semantics.grid.terms import free, log_terms
 
 # Rough numbers of evaluations, by which plans are compared.
@@ -170,7 +170,7 @@ def _inside(exprs: Iterable[Expr]) -> Iterable[Expr]:
     """Every subterm, those of inner integrals too."""
     for node in subterms(*exprs):
         yield node
-        if node.op in INTEGRALS:
+        if node.op == "logmass":
             yield from _inside(node.data.exprs())
 
 
@@ -292,7 +292,7 @@ def _interpolates(wire: Wire, part: _Part) -> bool:
     return not any(
         wire.symbol in free(node)
         and (
-            node.op in ("floor", "sin", "cos", "case", "lookup", "eq", *INTEGRALS)
+            node.op in ("floor", "sin", "cos", "case", "lookup", "eq", "logmass")
             or (node.op == "pow" and wire.symbol in free(node.args[1]) and range_of(node.args[0]).lo < 0)
         )
         for node in subterms(*(item.expr for item in part.items))

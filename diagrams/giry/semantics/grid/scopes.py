@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping
 from functools import lru_cache
 
@@ -11,15 +12,15 @@ import numpy as np
 from giry.core import rationals
 from giry.core.expr import MINUS_ONE, Constant, Expr, Num, Symbol, subterms
 from giry.core.limits import tick
-from giry.core.ranges import is_discrete
+from giry.core.ranges import is_discrete, range_of
 from giry.semantics.grid.estimates import Array, Estimate, Index, two_sum
 from giry.semantics.grid.operations import ON_ATOMS, OPERATIONS, listed, number, remainder, remainders, select
 from giry.semantics.grid.terms import free
 
 _CELLS = 1 << 15  # arrays of this size stay in the cache
 _DEEPEST_REMAINDER = 6
+_INEXACT = ("add", "sub", "mul", "div", "pow", "exp", "log", "sqrt", "sigmoid", "sin", "cos")
 _ZERO: Array = np.zeros(())
-INTEGRALS = ("logmass", "average")
 
 
 class Scope:
@@ -47,7 +48,6 @@ class Scope:
         outer: tuple[int, ...] = index.shape if index is not None else parent.shape if parent else ()
         self.shape: tuple[int, ...] = np.broadcast_shapes(outer, *(value.shape for value in self.values.values()))
         self._errors: dict[Expr, Array] = {}
-        self._integrals: dict[tuple[object, ...], Estimate] = {}
 
     @property
     def size(self) -> int:
@@ -69,10 +69,10 @@ class Scope:
             if self._is_outer(expr):
                 values[expr] = self._inherited(expr, "value")
             elif expr.op == "rows" or all(arg in values for arg in expr.args):
-                values[expr] = self._computed(expr)
+                values[expr] = self.ground.rounded(expr, self._computed(expr))
             else:
                 for node in subterms(expr, skip=lambda n: n in values or n.op == "rows" or self._is_outer(n)):
-                    values[node] = self._computed(node)
+                    values[node] = self.ground.rounded(node, self._computed(node))
         return values[expr]
 
     def low(self, expr: Expr, depth: int = 0) -> Array:
@@ -97,10 +97,13 @@ class Scope:
         """The summed relative errors of the integrals inside an expression."""
         if self._is_outer(expr) and integrals_in(expr):
             return self._inherited(expr, "error")
-        if expr.op in (*INTEGRALS, "rows"):
+        if expr.op in ("logmass", "rows"):
             self.value(expr)
             return self._errors.get(expr, _ZERO)
         return sum(map(self.error, integrals_in(expr)), _ZERO)
+
+    def rounded(self, node: Expr, value: Array) -> Array:
+        return value
 
     def _is_outer(self, expr: Expr) -> bool:
         return self.parent is not None and self.own.isdisjoint(free(expr))
@@ -114,7 +117,7 @@ class Scope:
         op = node.op
         if op == "rows":
             return self._sum_of_rows(node)
-        if op in INTEGRALS:
+        if op == "logmass":
             return self._integral(node)
         if isinstance(node, Constant):
             return np.asarray(number(node))
@@ -159,20 +162,35 @@ class Scope:
         return total.reshape(self.shape)
 
     def _integral(self, node: Expr) -> Array:
-        key = (node.data, *node.args)
-        if key not in self._integrals:
+        def flat(values: Array) -> Array:
+            return np.broadcast_to(values, self.shape).ravel()
 
-            def flat(values: Array) -> Array:
-                return np.broadcast_to(values, self.shape).ravel()
-
-            pairs = list(zip(node.data.free, node.args))
-            values = {symbol: flat(self.value(arg)) for symbol, arg in pairs}
-            lows = {symbol: flat(self.low(arg)) for symbol, arg in pairs if self.precise}
-            inner = Scope(values, self.ground, np.zeros(self.size, np.intp), lows, self.tolerance)
-            self._integrals[key] = node.data.integrate(inner)
-        found = self._integrals[key]
+        pairs = list(zip(node.data.free, node.args))
+        values = {symbol: flat(self.value(arg)) for symbol, arg in pairs}
+        lows = {symbol: flat(self.low(arg)) for symbol, arg in pairs if self.precise}
+        found: Estimate = node.data.integrate(
+            Scope(values, self.ground, np.zeros(self.size, np.intp), lows, self.tolerance)
+        )
         self._errors[node] = found.error.reshape(self.shape)
-        return (found.log if node.op == "logmass" else found.mean[0]).reshape(self.shape)
+        return found.log.reshape(self.shape)
+
+
+class ShakyGround(Scope):
+    """A ground on which each operation is off by a few units in its last place, and powers must not leave the floats.
+
+    A result that changes much on it owes much to rounding.
+    """
+
+    def __init__(self, tolerance: float, rng: np.random.Generator) -> None:
+        super().__init__(tolerance=tolerance)
+        self.factors: dict[Expr, float] = defaultdict(lambda: 1 + rng.choice([-3, -2, 2, 3]) * 2.0**-52)
+
+    def rounded(self, node: Expr, value: Array) -> Array:
+        if node.op not in _INEXACT or range_of(node).integer:
+            return value
+        if node.op == "pow" and not isinstance(node.args[1], Num):
+            value = np.where(np.abs(np.log(np.abs(value) + (value == 0) * 1e-320)) > 700, np.nan, value)
+        return np.asarray(value * self.factors[node])
 
 
 @lru_cache(maxsize=1 << 14)
@@ -185,7 +203,7 @@ def integrals_in(expr: Expr) -> tuple[Expr, ...]:
             found.append(node)
         return node.op == "rows"
 
-    plain = [node for node in subterms(expr, skip=note_rows) if node.op in INTEGRALS]
+    plain = [node for node in subterms(expr, skip=note_rows) if node.op == "logmass"]
     return (*found, *plain)
 
 
@@ -198,7 +216,7 @@ def distinct_rows(node: Expr) -> tuple[Array, Array]:
     def is_key(part: Expr) -> bool:
         if free(part) == {row}:
             keys.append(part)
-        elif part.op in INTEGRALS and row in part.data.free:
+        elif part.op == "logmass" and row in part.data.free:
             pending.extend(part.data.exprs())
             return True
         return free(part) == {row} or row not in free(part)

@@ -9,7 +9,7 @@ These operations are added to those of `core.expr`:
     finite                its operand, and NaN where that has overflowed
     vanishes              whether a logarithm is that of 0
     rows                  (body,): the sum over all values of the symbol `data`
-    logmass average       (*args): the integral `data` at these values of its free symbols
+    logmass               (*args): the logarithm of the integral `data` at these values of its free symbols
 """
 
 from __future__ import annotations
