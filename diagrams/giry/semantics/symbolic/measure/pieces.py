@@ -182,10 +182,11 @@ def solved_for_any(piece: Piece, candidates: Sequence[Atom], equation: Rat, new:
 
 
 def without_floors(piece: Piece) -> list[Piece]:
-    """Each `floor` of a dense variable becomes an integer variable with bounds."""
-    own = sum(x.mask for x in piece.variables if x.dense)
+    """Each `floor` of a dense variable becomes an integer with bounds, if a value reads it or the variable is hidden."""
+    dense, hidden = (sum(x.mask for x in xs if x.dense) for xs in (piece.variables, piece.hidden))
     mask = reduce(or_, (each.value.mask for each in piece.facts.region.constraints), piece.read | piece.weight.mask)
-    step = next((each for each in atoms_of(mask) if each.kind == "floor" and each.mask & own), None)
+    floors = (each for each in atoms_of(mask) if each.kind == "floor")
+    step = next((each for each in floors if each.mask & (dense if piece.read >> each.index & 1 else hidden)), None)
     if step is None:
         return [piece]
     k = variable("floor", integer=True)

@@ -15,6 +15,7 @@ from giry.semantics.symbolic.algebra.signs import NON_ZERO, POS, shifted
 from giry.semantics.symbolic.algebra.terms import Term, added
 from giry.semantics.symbolic.measure.integrals import Diverges, NoKernel
 
+_FEW_TERMS = 3
 _MOST_MISSING = 40
 _Moment = Callable[[int], Rat]
 
@@ -76,6 +77,8 @@ def sum_over(weight: Term, x: Atom, lo: Rat | None, hi: Rat | None, facts: Facts
         if any(each.kind in ("root", "exp") and each.has(x) for each in atoms_of(weight.mask)):
             raise NoKernel
         return sum_over(weight.substituted({x: -x.rat}, facts), x, -hi, None, facts)
+    if hi is not None and (last := (hi - lo).whole) is not None and last < _FEW_TERMS:
+        return added((weight.substituted({x: lo + j}, facts) for j in range(last + 1)), facts)
     if (multiplier := weight.factor.polynomial_in(x)) is None:
         raise NoKernel
     while len(multiplier) > 1 and not facts.holds(multiplier[-1], NON_ZERO):
