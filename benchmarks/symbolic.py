@@ -1,6 +1,6 @@
 """The symbolic method against sympy and filterpy. Needs `pip install sympy filterpy`.
 
-Proofs: each row of gallery/conjugate_priors.giry is checked in a freshly loaded model. For the rows below, sympy is given
+Proofs: each row of gallery/conjugate_priors.giry is checked in a freshly loaded model. For the rows below, sympy gets
 the three densities, integrates for the evidence, and must simplify prior · likelihood / (evidence · posterior) to 1.
 It runs in a child process, which is stopped after five seconds; such a row counts as five seconds.
 
@@ -19,9 +19,9 @@ from time import perf_counter
 import numpy as np
 import sympy as sp
 from filterpy.kalman import KalmanFilter
-from timing import best, duration, table
 
 import giry
+from timing import best, duration, table
 
 TABLE = Path(__file__).parents[1] / "gallery/conjugate_priors.giry"
 MULTIVARIATE = ("dirichlet", "mv_", "wishart", "inv_wishart")
@@ -99,10 +99,16 @@ def proofs():
             for name, (proved, time) in peer.items()
         ],
     )
-    groups = {kind: [t for name, t in seconds.items() if name.startswith(MULTIVARIATE) == (kind != "scalar")] for kind in ("scalar", "multivariate")}
+    groups = {
+        kind: [t for name, t in seconds.items() if name.startswith(MULTIVARIATE) == (kind != "scalar")]
+        for kind in ("scalar", "multivariate")
+    }
     table(
         ["Rows of the table", "Proved", "Median", "Slowest"],
-        [[kind, len(times), duration(statistics.median(times)), duration(max(times))] for kind, times in groups.items()],
+        [
+            [kind, len(times), duration(statistics.median(times)), duration(max(times))]
+            for kind, times in groups.items()
+        ],
     )
 
 

@@ -43,7 +43,9 @@ def rows(text):
     for paragraph in text.split("\n\n"):
         section = paragraph[3:] if paragraph.startswith("## ") else section
         if check := re.search(r"^check (\w+): conjugate\((\w+(?:\(.*?\))?), (.*), \1\b", paragraph, re.M):
-            helpers, head, rule = re.split(rf"^fun {check[1]}\((.*)\) -> .*? =\s+", paragraph[: check.start()], flags=re.M)
+            helpers, head, rule = re.split(
+                rf"^fun {check[1]}\((.*)\) -> .*? =\s+", paragraph[: check.start()], flags=re.M
+            )
             arguments = ", ".join(re.findall(r"(\w+):", head))
             yield Row(section, check[1], check[2], check[3], arguments, rule.strip(), helpers.splitlines())
 

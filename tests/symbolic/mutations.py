@@ -211,4 +211,6 @@ if __name__ == "__main__":
         if not is_sound(*outcome) or outcome[1] == "unknown":
             print(seed, outcome, text, flush=True)
     for (sort, verdict, refuted), count in sorted(tally.items()):
-        print(f"{count:6} {sort} mutants are {verdict}, and the oracle {'refutes them' if refuted else 'finds nothing'}")
+        print(
+            f"{count:6} {sort} mutants are {verdict}, and the oracle {'refutes them' if refuted else 'finds nothing'}"
+        )

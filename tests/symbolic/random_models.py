@@ -72,7 +72,9 @@ def model(seed):
     def arguments(sorts):
         options = [[wire for wire in wires if wire[1] in FITS[sort]] for sort in sorts]
         picked = [
-            chance.choice(own[-2:]) if own and chance.random() < 0.75 else (f"({(c := chance.choice(CONSTANTS[sort]))})", "", c)
+            chance.choice(own[-2:])
+            if own and chance.random() < 0.75
+            else (f"({(c := chance.choice(CONSTANTS[sort]))})", "", c)
             for own, sort in zip(options, sorts)
         ]
         return [wire[0] for wire in picked], [wire[2] for wire in picked]

@@ -123,14 +123,16 @@ def _family_source(model: Model, likelihood: str) -> str:
     entries = _arguments([symbol.name for symbol in family.hyper], [symbol.type for symbol in family.hyper])
     closed = family.predictive and f"density {_together(ys)}: {show(family.predictive)}"
     lines += [f"# It is {family.usual_name}."] if family.usual_name else []
+    proper = f"0 < {family.hyper[-1]}" if family.proper is TRUE else show(family.proper)
+    head = f"({pattern}: {hyper}) ->"
     lines += [
-        f"type {hyper} = ({entries}) where {show(family.proper) if family.proper is not TRUE else f'0 < {family.hyper[-1]}'}",
-        f"box {prior}({pattern}: {hyper}) -> {show_wires(channel.dom)} = proportional {_together(xs)}: {show(family.kernel)}",
+        f"type {hyper} = ({entries}) where {proper}",
+        f"box {prior}{head} {show_wires(channel.dom)} = proportional {_together(xs)}: {show(family.kernel)}",
         f"fun {update}({pattern}: {hyper}, {y}) -> {hyper} = {steps}",
         f"check {update}: conjugate({prior}, {likelihood}, {update})",
         "",
         "# The prior predictive. At updated parameters it is the posterior predictive.",
-        f"box {predictive}({pattern}: {hyper}) -> {show_wires(seen_types)} = {closed or f'{prior}({pattern}) ; ({likelihood})'}",
+        f"box {predictive}{head} {show_wires(seen_types)} = {closed or f'{prior}({pattern}) ; ({likelihood})'}",
     ]
     lines += [f"check {predictive}: {prior} ; ({likelihood}) = {predictive}"] if closed else []
     return "\n".join([*lines, ""])

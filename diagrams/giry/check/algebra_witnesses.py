@@ -13,7 +13,7 @@ from giry.core.claims import Conjugate
 from giry.core.errors import Declined
 from giry.core.printing import show, show_ket
 from giry.core.program import Program
-from giry.core.values import Value, with_leaves
+from giry.core.values import Value
 from giry.semantics.symbolic.algebra.balls import Point, ball, exact_at, sharpening
 from giry.semantics.symbolic.algebra.facts import Facts, Split
 from giry.semantics.symbolic.algebra.functions import substitute
@@ -21,6 +21,7 @@ from giry.semantics.symbolic.algebra.ring import Rat, rat, ring
 from giry.semantics.symbolic.algebra.terms import Term, added
 from giry.semantics.symbolic.algebra.writing import Writer
 from giry.semantics.symbolic.comparing import Difference, Failure, ball_of_sum
+from giry.semantics.symbolic.forms import wires_of
 from giry.semantics.symbolic.measure.running import Run
 from giry.semantics.symbolic.sufficiency import Loss, cross_products
 
@@ -30,8 +31,7 @@ _LONGEST_FRACTION = 24
 
 def _values(values: Sequence[Rat], shape: Sequence[Value], point: Point) -> tuple[Value, ...]:
     images = {x: rat(value) for x, value in point.items()}
-    shaped = with_leaves(tuple(shape), (Writer().value(substitute(value, images, Facts())) for value in values))
-    assert isinstance(shaped, tuple)
+    shaped = wires_of(shape, (Writer().value(substitute(value, images, Facts())) for value in values))
     return shaped
 
 

@@ -36,8 +36,8 @@ def command(file: Path, channels: Sequence[str], timeout: float, settings: Seque
     with out.reporting(file):
         if len(channels) > 2:
             raise GiryError("`derive` takes a likelihood, or a prior and a likelihood. Put each in quotes.")
-        *prior, likelihood = channels
-        found = derive(out.load(file, settings), likelihood, *prior, timeout=timeout)
+        prior, likelihood = channels[0] if len(channels) == 2 else None, channels[-1]
+        found = derive(out.load(file, settings), likelihood, prior, timeout)
         checks = [report.to_json() for report in found.reports]
         out.items.append({"source": found.source, "reason": found.reason, "checks": checks})
         doubtful = [report for report in found.reports if report.verdict != "proved"]

@@ -11,7 +11,7 @@ from giry.core.errors import Declined, Undefined, ZeroMass
 from giry.core.expr import ZERO, Expr, Num, Symbol, all_of, any_of, if_else, total
 from giry.core.printing import show
 from giry.core.types import REAL, Interval, Type, show_wires
-from giry.core.values import Value, leaves, with_leaves
+from giry.core.values import Value, leaves
 from giry.semantics.query import Answer, Query
 from giry.semantics.symbolic.algebra.balls import as_float, sign_of
 from giry.semantics.symbolic.algebra.facts import Facts, Split
@@ -28,7 +28,7 @@ from giry.semantics.symbolic.comparing import (
     side_of,
     symbols_of,
 )
-from giry.semantics.symbolic.forms import Part, Printer, distinct_names, program_of_parts, writable
+from giry.semantics.symbolic.forms import Part, Printer, distinct_names, program_of_parts, wires_of, writable
 from giry.semantics.symbolic.measure.densities import Chart
 from giry.semantics.symbolic.measure.elimination import eliminate_hidden, projected
 from giry.semantics.symbolic.measure.integrals import NoKernel
@@ -159,8 +159,7 @@ class Evaluation:
             condition = all_of(map(writer.condition, inside))
             terms.append(if_else(condition, writer.number(piece.weight), ZERO))
             self.recogniser.exact &= writer.exact
-        pattern = with_leaves(self.program.outputs, symbols)
-        assert isinstance(pattern, tuple)
+        pattern = wires_of(self.program.outputs, symbols)
         header = Printer(self.program.inputs, self.query.dom).header
         head = f"box result({header}) ->" if header else "state result :"
         cod = show_wires([writable(type) for type in self.query.cod])

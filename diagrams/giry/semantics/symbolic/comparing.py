@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from itertools import islice
 from operator import or_
 from typing import NamedTuple
@@ -207,9 +207,10 @@ class Comparer:
         if difference := differing(place, left, right, facts, known):
             return difference
         split_short_range(gap, facts)
+        text = shown(gap, facts) if gap else "…"
         self._doubts.append(
-            f"The sides differ by {f'`{text}`' if gap and (text := shown(gap, facts)) != '…' else 'a formula'}, which the algebra cannot reduce to 0, "
-            "though it finds no point where it is not 0."
+            f"The sides differ by {'a formula' if text == '…' else f'`{text}`'} that the algebra cannot reduce to 0, "
+            "though it finds no point where they differ."
         )
         return None
 
@@ -260,7 +261,7 @@ def differing(
     candidates = (point for point in points(facts, known) if all(is_smooth_at(part, point) for part in parts))
     if not integrals:
         for point in candidates:
-            if sign_of(lambda point=point: ball_of_sum(left, point) - ball_of_sum(right, point)):
+            if differ_at(left, right, point):
                 return Difference(place, left, right, point)
         return None
     # An integral with no closed form is still positive, and cancels between points that agree on its variables.
@@ -275,9 +276,17 @@ def differing(
             x: value for x, value in point.items() if x not in place.coordinates or any(i.has(x) for i in integrals)
         }
         for other in points(facts, known, 12, fixed):
-            if is_smooth_at(ratio, other) and sign_of(lambda a=point, b=other, r=ratio: ball(r, a) - ball(r, b)):
+            if is_smooth_at(ratio, other) and sign_of(partial(_change, ratio, point, other)):
                 return Difference(place, stripped[0], stripped[1], point, other)
     return None
+
+
+def differ_at(left: Sequence[Term], right: Sequence[Term], point: Point) -> bool:
+    return bool(sign_of(lambda: ball_of_sum(left, point) - ball_of_sum(right, point)))
+
+
+def _change(value: Rat, start: Point, end: Point) -> arb:
+    return ball(value, end) - ball(value, start)
 
 
 def _without_integrals(term: Term) -> Term:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from giry.core.printing import show, show_ket
 from giry.core.program import Fault, Program, Sum
 from giry.core.ranges import type_of
 from giry.core.types import INT, NAT, NON_NEG, POS, REAL, Interval, Type
-from giry.core.values import Value, bind, leaves, substitute_value
+from giry.core.values import Value, bind, leaves, substitute_value, with_leaves
 
 
 class Drawn(NamedTuple):
@@ -45,7 +45,7 @@ class Part(NamedTuple):
     def as_product(self) -> str | None:
         """Draws and points side by side, if the outputs are independent."""
         bound = set(symbols_in(*leaves(tuple(draw.point for draw in self.draws))))
-        unused, factors, fixed = {draw.point: draw for draw in self.draws}, [], []
+        unused, factors, fixed = {draw.point: draw for draw in self.draws}, list[str](), list[Value]()
         for output in self.outputs:
             draw = unused.pop(output, None)
             if not bound.isdisjoint(symbols_in(*leaves(draw.arguments if draw else output))):
@@ -141,3 +141,8 @@ def distinct_names(wanted: Sequence[str], taken: Collection[str]) -> list[str]:
             name += "'"
         names.append(name)
     return names
+
+
+def wires_of(shape: Sequence[Value], new_leaves: Iterable[Expr]) -> tuple[Value, ...]:
+    remaining = iter(new_leaves)
+    return tuple(with_leaves(wire, remaining) for wire in shape)

@@ -19,13 +19,13 @@ from giry.core.expr import ONE, PI, Expr, Symbol, exp, num, product, sqrt, symbo
 from giry.core.families import FAMILIES, family_law
 from giry.core.program import Program, Rescale
 from giry.core.types import REAL
-from giry.core.values import Value, leaves, with_leaves
+from giry.core.values import Value, leaves
 from giry.semantics.query import Answer, Marginal, Moment, Query
 from giry.semantics.symbolic.algebra import writing
 from giry.semantics.symbolic.algebra.balls import as_float, ball, fraction
 from giry.semantics.symbolic.algebra.facts import Facts
 from giry.semantics.symbolic.algebra.ring import total
-from giry.semantics.symbolic.forms import Drawn, Part, Printer, distinct_names
+from giry.semantics.symbolic.forms import Drawn, Part, Printer, distinct_names, wires_of
 from giry.semantics.symbolic.kalman import Filter, Filtered, compile_filter, regressions, run_filter
 from giry.semantics.symbolic.moments import constant_of
 
@@ -103,7 +103,7 @@ def condensed(program: Program) -> Program:
     law, outputs = family_law(FAMILIES["Normal"], 0)[0], list[Expr]([ONE] * len(result.means))
     for i, (mean, variance) in enumerate(_conditionals(result, fmpq(0), _exactly, outputs)):
         outputs[i] = builder.draw(law, (mean, sqrt(_exactly(variance))))[0] if variance else mean
-    return builder.finish(outputs=with_leaves(program.outputs, outputs))
+    return builder.finish(outputs=wires_of(program.outputs, outputs))
 
 
 def _exactly(number: Any) -> Expr:
@@ -131,7 +131,8 @@ def _conditionals(
 
 def _in_floats(compiled: _Compiled, tolerance: float) -> tuple[Filtered, float]:
     """Digits cancel in proportion to the ratio of the largest scale to the least. If too many do, more are used."""
-    made, zero, epsilon = compiled.floats, 0.0, _EPSILON
+    zero: Any = 0.0
+    made, epsilon = compiled.floats, zero + _EPSILON
     for digits in (60, 600, None):
         with suppress(ArithmeticError):
             result = run_filter(made, zero)
@@ -152,7 +153,7 @@ def _in_floats(compiled: _Compiled, tolerance: float) -> tuple[Filtered, float]:
 def evaluate_gaussian(query: Query) -> Answer | None:
     if query not in _compiled:
         made = _filter_of(query.unscaled()[0])
-        _compiled[query] = made and _Compiled(made)
+        _compiled[query] = None if made is None else _Compiled(made)
     if (compiled := _compiled[query]) is None or compiled.log_constant is None:
         return None
     made, error = compiled.exact, 0.0
@@ -186,7 +187,8 @@ def _text(query: Query, made: Filter, result: Filtered, log_mass: float, error: 
         return f"a normal distribution in {len(result.means)} dimensions", error
     numbers = [*result.means, *(entry for row in result.cov for entry in row)]
     if not error and all(number.height_bits() <= _LONGEST_EXACT for number in numbers):
-        writer, write, noise = writing.Writer(), _exactly, fmpq(0)
+        noise: Any = fmpq(0)
+        writer, write = writing.Writer(), _exactly
         mass = constant_of(ONE if query.is_channel else _exact_mass(made, result))
         weight = writer.weight(mass)
         error = 0.0 if writer.exact else 16 * _EPSILON
@@ -201,8 +203,7 @@ def _text(query: Query, made: Filter, result: Filtered, log_mass: float, error: 
     for i, (mean, variance) in enumerate(_conditionals(result, noise, write, outputs)):
         draws += [Drawn(FAMILIES["Normal"], 0, (mean, sqrt(write(variance))), outputs[i])] if variance else []
         outputs[i] = outputs[i] if variance else mean
-    shaped = with_leaves(query.program.outputs, outputs)
-    assert isinstance(shaped, tuple)
+    shaped = wires_of(query.program.outputs, outputs)
     if shaped == (tuple(outputs),) and len(draws) == len(outputs):
         arguments = (
             tuple(map(write, result.means)),

@@ -14,8 +14,8 @@ from giry.core.expr import Expr, Num, Symbol, sqrt
 from giry.core.families import FAMILIES, Family, family_law
 from giry.core.membership import coordinates
 from giry.core.program import Draw, Program
-from giry.core.types import REAL, Interval, Type
-from giry.core.values import Value, leaves, substitute_value, with_leaves
+from giry.core.types import REAL, Interval, PosDef, Type
+from giry.core.values import Value, leaves, substitute_value
 from giry.semantics.symbolic.algebra.facts import Facts, Split
 from giry.semantics.symbolic.algebra.functions import lowered, substitute
 from giry.semantics.symbolic.algebra.reading import Reader
@@ -23,7 +23,7 @@ from giry.semantics.symbolic.algebra.ring import Atom, Rat, rat, ring
 from giry.semantics.symbolic.algebra.signs import Constraint
 from giry.semantics.symbolic.algebra.terms import Term, added
 from giry.semantics.symbolic.algebra.writing import Writer
-from giry.semantics.symbolic.forms import Drawn, Part
+from giry.semantics.symbolic.forms import Drawn, Part, wires_of
 from giry.semantics.symbolic.matching import Matcher, Solution
 from giry.semantics.symbolic.measure.elimination import enumerated, projected, span_of, whole_range
 from giry.semantics.symbolic.measure.integrals import NoKernel
@@ -108,9 +108,7 @@ class Recogniser:
         """A family with a kink, such as Laplace, has one piece on each side of it."""
         one, two = pieces
         if one.positive and two.positive and (one.variables, one.values) == (two.variables, two.values):
-            kinked = (
-                f for f in self.families if f.support == REAL and not (one.facts.constraints == two.facts.constraints)
-            )
+            kinked = (f for f in self.families if f.support == REAL)
             with suppress(Declined):
                 return next(
                     (m for f in kinked for pair in ([one, two], [two, one]) for m in _match(pair, xs, f, 0, facts)),
@@ -121,22 +119,22 @@ class Recogniser:
     def _matches(self, piece: Piece, facts: Facts) -> Iterator[_Match]:
         if any(ends[1] - ends[0] < 2 for x in piece.variables if (ends := whole_range(piece.facts, x))):
             return
-        values = with_leaves(self.shape, (Symbol("", REAL) for _ in piece.values))
+        values = wires_of(self.shape, (Symbol("", REAL) for _ in piece.values))
         position = {leaf: i for i, leaf in enumerate(leaves(values))}
-        for wire in reversed(values if isinstance(values, tuple) else ()):
+        for wire in reversed(values):
             lone = (piece.values[position[leaf]].factor.lone for leaf in leaves(wire))
             xs = [x for x in dict.fromkeys(lone) if x and x in piece.variables]
             if isinstance(wire, tuple) and len(xs) > 1 - (len(wire) == 2):
                 yield from self._match_any(piece, xs, len(wire), facts)
         # What the program draws last is taken first, so that a hierarchy keeps its order.
         ages = {piece.values[i].factor.lone: getattr(leaf, "serial", 0) for i, leaf in enumerate(leaves(self.shape))}
-        for x in sorted(reversed(piece.variables), key=lambda x: -ages.get(x, math.inf)):
+        for x in sorted(piece.variables[::-1], key=lambda x: -ages.get(x, math.inf)):
             yield from self._match_any(piece, [x], 0, facts)
 
     def _match_any(self, piece: Piece, xs: Sequence[Atom], size: int, facts: Facts) -> Iterator[_Match]:
         for family in self.families:
             types = list(family.parameters.values())
-            has_matrix = any(getattr(type, "__name__", "") == "PosDef" for type in types)
+            has_matrix = any(type is PosDef for type in types)
             if all(isinstance(type, Type) for type in types) != (size == 0) or (has_matrix and size > _LARGEST_MATRIX):
                 continue
             with suppress(Declined):
@@ -158,16 +156,14 @@ class Recogniser:
                 written[-1] = sqrt(writer.value(arguments[-1] ** 2))
             symbols = [Symbol(name + variate.name.removeprefix("y"), REAL) for variate in law.variates]
             writer.names.update(zip(xs, symbols))
-            given = with_leaves(shape, written)
-            assert isinstance(given, tuple)
+            given = wires_of(shape, written)
             draws.append(Drawn(family, size, given, substitute_value(point, law.binding(written, symbols))))
             # The last share of a simplex is written as the family writes it.
             reader = Reader(piece.facts, lambda symbol, _: Term.of(atoms[symbol]))
             atoms.update(zip((*law.inputs, *law.variates), (*arguments, *(x.rat for x in xs))))
             spelled.update(zip(map(reader.value, leaves(point)), leaves(draws[-1].point)))
         values = (piece.values[i] for i in range(len(piece.values)))
-        wires = with_leaves(self.shape, (spelled.get(v.value(piece.facts)) or writer.number(v) for v in values))
-        assert isinstance(wires, tuple)
+        wires = wires_of(self.shape, (spelled.get(v.value(piece.facts)) or writer.number(v) for v in values))
         part = Part(writer.weight(piece.weight), draws, wires)
         self.exact &= writer.exact
         return part

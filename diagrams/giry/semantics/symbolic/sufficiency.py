@@ -25,7 +25,7 @@ from giry.semantics.symbolic.algebra.points import points
 from giry.semantics.symbolic.algebra.ring import Rat, variable
 from giry.semantics.symbolic.algebra.signs import ZERO
 from giry.semantics.symbolic.algebra.terms import Term
-from giry.semantics.symbolic.comparing import ball_of_sum, residue, split_short_range, variables_of
+from giry.semantics.symbolic.comparing import differ_at, residue, split_short_range, variables_of
 from giry.semantics.symbolic.measure.densities import Chart, names_of
 from giry.semantics.symbolic.measure.pieces import Piece, flat, moving, solved_for_any
 from giry.semantics.symbolic.measure.running import Run
@@ -119,8 +119,7 @@ class Sufficiency:
             return None
         free = [x for y in seen for value in y for x in value.variables]
         for point in points(facts, [*variables_of(self.run), *free]):
-            differs = sign_of(lambda at=point: ball_of_sum(left, at) - ball_of_sum(right, at))
-            if differs and self._is_regular(pair, seen[0], point):
+            if differ_at(left, right, point) and self._is_regular(pair, seen[0], point):
                 inputs = [[self.run.given[x].factor for x in model.input_symbols] for model in self.models]
                 return Loss(inputs, seen, table, point)
         split_short_range(gap, facts)

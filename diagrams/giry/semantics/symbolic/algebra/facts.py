@@ -37,7 +37,7 @@ TOO_MANY_CASES = f"The algebra would need more than {MOST_CASES:,} cases."
 _HIGHEST_DERIVATIVE = 5
 
 
-class Split(Exception):  # noqa: N818
+class Split(Exception):
     """The work must be done separately where each of these holds. Together they cover all but a null set."""
 
     def __init__(self, options: Sequence[Constraint]) -> None:

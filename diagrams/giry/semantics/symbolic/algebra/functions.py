@@ -62,7 +62,7 @@ def _log_of_factor(factor: Rat) -> Rat:
     if (lone := factor.lone) and lone.kind == "exp":
         return lone.args[0]
     if lone and lone.kind == "root":
-        return log(lone.args[0]) / lone.data
+        return log(lone.args[0]) / int(lone.data)
     return atom("log", factor).rat
 
 
@@ -349,7 +349,7 @@ def _derivative_of_atom(each: Atom, x: Atom) -> Rat:
         case "exp":
             return inner * each.rat
         case "root":
-            return inner * each.rat / (argument * each.data)
+            return inner * each.rat / (argument * int(each.data))
         case "sin" | "cos":
             return inner * wave(each.kind, argument + pi() / 2)
     raise Declined(f"The derivative in `{x.data}` of a gamma function or an integral has no closed form.")

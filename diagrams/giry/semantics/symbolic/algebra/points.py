@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
 from itertools import pairwise
+from operator import or_
 from random import Random
 
 from flint import arb, ctx, fmpq, fmpq_poly
@@ -27,12 +29,10 @@ def points(
     The facts also hold near it in the dense variables, so it stands for a set of positive measure.
     """
     constraints = [*facts.constraints, *(Constraint(*entry) for entry in facts.region.known.items())]
-    mask = 0
-    for each in (*variables, *(constraint.value for constraint in constraints)):
-        mask |= each.mask
+    mask = reduce(or_, [*(x.mask for x in variables), *(constraint.value.mask for constraint in constraints)], 0)
     checks: dict[Atom | None, list[Constraint]] = {}
     for constraint in dict.fromkeys(constraints):
-        checks.setdefault((constraint.value.variables or [None])[-1], []).append(constraint)
+        checks.setdefault(next(reversed(constraint.value.variables), None), []).append(constraint)
     if not all(_met(constraint, {}) for constraint in checks.get(None, [])):
         return
     random, seen = Random(0), []
@@ -41,7 +41,9 @@ def points(
         for x in atoms_of(mask & ring().variables):
             tick()
             own = checks.get(x, [])
-            for point[x] in [fixed[x]] if fixed and x in fixed else _candidates(x, own, point, attempt, random):
+            options = [fixed[x]] if fixed and x in fixed else _candidates(x, own, point, attempt, random)
+            for option in options:
+                point[x] = option
                 if all(_met(constraint, point) for constraint in own):
                     break
             else:
@@ -91,7 +93,7 @@ def _between(lo: fmpq, hi: fmpq, random: Random | None) -> fmpq:
     """A short number inside an interval."""
     share = fmpq(random.randrange(1, 10), 10) if random else fmpq(1, 2)
     middle, unit = lo + (hi - lo) * share, fmpq(2) ** ((hi - lo).q.bit_length() - (hi - lo).p.bit_length() + 5)
-    return (middle * unit).round() / unit
+    return (middle * unit).floor() / unit
 
 
 def _cuts(value: Rat, x: Atom, point: Point) -> list[fmpq]:
@@ -107,7 +109,7 @@ def _cuts(value: Rat, x: Atom, point: Point) -> list[fmpq]:
         line = fmpq_poly([_middle(ball(part, older)) if c is None else c for part, c in zip(parts, exact)])
         if line.degree() < 2:
             return [-line[0] / line[1]] if line.degree() == 1 else []
-        rough = [_middle(root.real) for root, _ in line.complex_roots() if root.imag.contains(0)]
+        rough = [_middle(root.real) for root, _ in line.numer().complex_roots() if root.imag.contains(0)]
         return [*rough, *(-f[0] / f[1] for f, _ in line.factor()[1] if f.degree() == 1)]
 
 

@@ -175,7 +175,7 @@ class Rat:
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, int):
-            return self.den.is_one() and self.num == other
+            return self.whole == other
         return isinstance(other, Rat) and self.key == other.key
 
     def __bool__(self) -> bool:

@@ -36,7 +36,7 @@ def decimal(number: float) -> Expr:
 
 
 def _product(factors: Iterable[Expr]) -> Expr:
-    return reduce(Expr.__mul__, factors, ONE)
+    return reduce(Expr.__mul__, [ONE, *factors])
 
 
 class Writer:
@@ -243,7 +243,7 @@ class Writer:
         if term.mask & ring().variables:
             return self.number(term)
         sizes = [each.args[0] if each.kind == "lgamma" else term.log.partial(each) for each in term.log.atoms]
-        if all(abs(size.rational or 0) < _LARGEST_EXACT for size in sizes):
+        if all(abs(size.rational or fmpq(0)) < _LARGEST_EXACT for size in sizes):
             exact, self.exact = self.exact, True
             if _size(written := self.number(term)) <= _LONGEST_SHOWN and self.exact:
                 self.exact = exact

@@ -58,7 +58,7 @@ def span_of(x: Atom, facts: Facts) -> Span | None:
             return None
     ends: dict[int, list[Rat]] = {1: [], -1: []}
     for value, signs in lines:
-        offset, slope = value.polynomial_in(x) or ()
+        offset, slope = value.polynomial_in(x) or []
         if not (direction := ask(slope)):
             guards.append(Constraint(offset, signs))
             continue

@@ -23,7 +23,7 @@ class NoKernel(Declined):
     """The integrand has none of the known shapes."""
 
 
-class Diverges(Exception):  # noqa: N818
+class Diverges(Exception):
     """The integral of the absolute value is infinite."""
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from operator import or_
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from giry.core.errors import Declined
 from giry.semantics.symbolic.algebra.facts import MOST_CASES, TOO_MANY_CASES, Facts
@@ -30,7 +30,7 @@ class Piece:
     facts: Facts
     weight: Term
     variables: tuple[Atom, ...] = ()
-    values: Mapping[Hashable, Term] = field(default_factory=dict)
+    values: Mapping[Any, Term] = field(default_factory=dict)
     positive: bool = True
     infinite: bool = False
     fixed: tuple[tuple[Atom, Rat], ...] = ()  # variables that equations have taken away, for witnesses
@@ -182,7 +182,7 @@ def solved_for_any(piece: Piece, candidates: Sequence[Atom], equation: Rat, new:
 
 
 def without_floors(piece: Piece) -> list[Piece]:
-    """Each `floor` of a dense variable becomes an integer with bounds, if a value reads it or the variable is hidden."""
+    """Each `floor` of a dense variable that is hidden, or that a value reads, becomes an integer with bounds."""
     dense, hidden = (sum(x.mask for x in xs if x.dense) for xs in (piece.variables, piece.hidden))
     mask = reduce(or_, (each.value.mask for each in piece.facts.region.constraints), piece.read | piece.weight.mask)
     floors = (each for each in atoms_of(mask) if each.kind == "floor")

@@ -53,8 +53,9 @@ def _in_range(x: Atom) -> list[Constraint]:
 
 def entry(column: Column, index: Rat, facts: Facts) -> Term:
     """What a `lookup` gives."""
-    row = index.atoms[0] if len(index.atoms) == 1 else None
-    if row and ring().notes.get(("row of", row)) is row and (start := (index - row.rat).whole) is not None:
+    for row in (each for each in index.atoms if ring().notes.get(("row of", each)) is each):
+        if (start := (index - row.rat).whole) is None:
+            break
         if not 0 <= start <= len(column) - (count := len(_columns()[row])):
             raise Declined("A row of data lies outside its list.")
         x = _column_variable(column, start, count, row)
@@ -123,9 +124,9 @@ def _all_rows_at_once(run: Run, plate: Plate, args: Sequence[Term], facts: Facts
             raise Declined(f"It is not proved that this never happens: {stop.fault.message}")
     parts: list[tuple[Piece, Sequence[bool] | None]] = []
     for piece in pieces:
-        if facts.satisfy(each for each in piece.facts.constraints if not each.value.mask & rows.mask):
-            if (chosen := _rows_of(piece.facts, rows)) is None or any(chosen):
-                parts.append((piece, chosen))
+        is_present = facts.satisfy(each for each in piece.facts.constraints if not each.value.mask & rows.mask)
+        if is_present and ((chosen := _rows_of(piece.facts, rows)) is None or any(chosen)):
+            parts.append((piece, chosen))
     covers = [chosen or [True] * plate.count for _, chosen in parts] if len(parts) > 1 else []
     if any(piece.infinite or not piece.positive for piece, _ in parts) or max(map(sum, zip(*covers)), default=1) > 1:
         raise Declined("The observations do not reduce to a few sums: the weight of a row has several parts.")

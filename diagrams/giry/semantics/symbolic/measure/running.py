@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple, TypeVar
 
 from giry.core.errors import Declined
-from giry.core.expr import TRUE, Expr, Symbol, symbols_in
+from giry.core.expr import Expr, Symbol, all_of, symbols_in
 from giry.core.limits import tick
 from giry.core.program import Call, Draw, Fault, Let, Pin, Plate, Program, Require, Rescale, Statement, Sum, Weigh
 from giry.core.ranges import is_discrete
@@ -86,8 +86,8 @@ class Run:
             x = variable(symbol.name, _is_integer(symbol), dense and not is_discrete(symbol.type))
             self.given[symbol] = Term.of(x.rat)
             pieces = flat(self._confined(piece, symbol, x, _Frame()) for piece in pieces)
-        for condition in dict.fromkeys(symbol.where for symbol in fresh if symbol.where is not TRUE):
-            pieces = self._each(pieces, _Frame(), lambda piece, read, c=condition: [piece] * read.is_true(c))
+        condition = all_of(dict.fromkeys(symbol.where for symbol in fresh))
+        pieces = self._each(pieces, _Frame(), lambda piece, read: [piece] * read.is_true(condition))
         return [piece.facts for piece in pieces]
 
     def is_generic(self, facts: Facts) -> bool:
@@ -222,7 +222,7 @@ class Run:
         self.failures += [] if holds else [self._stop(piece, fault)]
         return [piece] * holds
 
-    def _weigh(self, piece: Piece, weight: Term, signed: bool = False, frame: _Frame = _Frame()) -> list[Piece]:  # noqa: B008
+    def _weigh(self, piece: Piece, weight: Term, signed: bool = False, frame: _Frame = _Frame()) -> list[Piece]:
         if signed and piece.facts.signs(weight.factor) & NEG:
             if not frame.majorant:
                 self._signed_weights += any(map(weight.factor.has, piece.variables))

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from math import factorial
 
 from giry.semantics.symbolic.algebra.facts import Facts
@@ -73,7 +74,7 @@ def sum_over(weight: Term, x: Atom, lo: Rat | None, hi: Rat | None, facts: Facts
     """The facts say nothing of x, and show that lo ≤ hi."""
     if lo is None:
         if hi is None:
-            return added((sum_over(weight, x, *ends, facts) for ends in ((rat(0), None), (None, rat(-1)))), facts)
+            return added([sum_over(weight, x, rat(0), None, facts), sum_over(weight, x, None, rat(-1), facts)], facts)
         if any(each.kind in ("root", "exp") and each.has(x) for each in atoms_of(weight.mask)):
             raise NoKernel
         return sum_over(weight.substituted({x: -x.rat}, facts), x, -hi, None, facts)
@@ -115,7 +116,7 @@ def _mean(multiplier: Sequence[Rat], falling: _Moment) -> Rat:
     for k in range(len(multiplier)):
         if values[0]:
             result += values[0] * falling(k) / factorial(k)
-        values = [after - before for before, after in zip(values, values[1:])]
+        values = [after - before for before, after in pairwise(values)]
     return result
 
 
