@@ -18,17 +18,10 @@ from giry.core.program import Kind, Program
 from giry.semantics.symbolic.algebra.facts import Facts
 from giry.semantics.symbolic.algebra.points import points
 from giry.semantics.symbolic.algebra.ring import new_ring, rat
-from giry.semantics.symbolic.comparing import (
-    Comparer,
-    Failure,
-    before_shared_functions,
-    find_failure,
-    require_no_doubt,
-    symbols_of,
-    variables_of,
-)
+from giry.semantics.symbolic.comparing import Comparer, before_shared_functions
 from giry.semantics.symbolic.gaussian import condensed
 from giry.semantics.symbolic.measure.running import Run
+from giry.semantics.symbolic.sides import Failure, find_failure, require_no_doubt, symbols_of, variables_of
 from giry.semantics.symbolic.sufficiency import Sufficiency
 from giry.structure.lowering import fresh_inputs, lower
 

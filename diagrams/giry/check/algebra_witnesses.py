@@ -20,9 +20,10 @@ from giry.semantics.symbolic.algebra.functions import substitute
 from giry.semantics.symbolic.algebra.ring import Rat, rat, ring
 from giry.semantics.symbolic.algebra.terms import Term, added
 from giry.semantics.symbolic.algebra.writing import Writer
-from giry.semantics.symbolic.comparing import Difference, Failure, ball_of_sum
+from giry.semantics.symbolic.comparing import Difference, ball_of_sum
 from giry.semantics.symbolic.forms import wires_of
 from giry.semantics.symbolic.measure.running import Run
+from giry.semantics.symbolic.sides import Failure
 from giry.semantics.symbolic.sufficiency import Loss, cross_products
 
 _DIGITS = (8, 20, 50, 150, 1200)

@@ -18,16 +18,7 @@ from giry.semantics.symbolic.algebra.facts import Facts, Split
 from giry.semantics.symbolic.algebra.ring import Atom, Rat, rat
 from giry.semantics.symbolic.algebra.signs import NON_NEG, Constraint
 from giry.semantics.symbolic.algebra.writing import Writer
-from giry.semantics.symbolic.comparing import (
-    Comparer,
-    ball_of_sum,
-    find_failure,
-    require_no_doubt,
-    require_some_mass,
-    residue,
-    side_of,
-    symbols_of,
-)
+from giry.semantics.symbolic.comparing import Comparer, ball_of_sum, residue
 from giry.semantics.symbolic.forms import Part, Printer, distinct_names, program_of_parts, wires_of, writable
 from giry.semantics.symbolic.measure.densities import Chart
 from giry.semantics.symbolic.measure.elimination import eliminate_hidden, projected
@@ -36,6 +27,7 @@ from giry.semantics.symbolic.measure.pieces import Piece, flat
 from giry.semantics.symbolic.measure.running import Run
 from giry.semantics.symbolic.moments import marginals, masses
 from giry.semantics.symbolic.recognition import Recogniser
+from giry.semantics.symbolic.sides import find_failure, require_no_doubt, require_some_mass, side_of, symbols_of
 
 METHOD = "symbolic"
 _ROUNDING = 1e-14
@@ -61,7 +53,7 @@ class Evaluation:
     def answer(self) -> Answer:
         if failure := find_failure(self.run, [self.side]):
             raise Undefined(*failure.stop.fault)
-        require_no_doubt(self.run)
+        require_no_doubt(self.run, [self.side])
         require_some_mass(self.side, self.cases)
         pieces = eliminate_hidden(self.side.pieces)
         if any(piece.infinite for piece in pieces):

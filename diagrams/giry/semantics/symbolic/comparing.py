@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial, reduce
 from itertools import islice
 from operator import or_
@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from flint import arb
 
-from giry.core.errors import Declined, ZeroMass
-from giry.core.expr import Expr, Symbol, fold, rebuild
+from giry.core.errors import Declined
+from giry.core.expr import Expr, fold, rebuild
 from giry.core.program import Let, Program
 from giry.core.values import leaves
 from giry.semantics.symbolic.algebra.balls import Point, ball, sign_at, sign_of
@@ -24,12 +24,21 @@ from giry.semantics.symbolic.algebra.signs import NEG, NON_NEG, POS, ZERO, Const
 from giry.semantics.symbolic.algebra.terms import Term, added
 from giry.semantics.symbolic.algebra.writing import shown
 from giry.semantics.symbolic.measure.densities import Chart, Place, names_of
-from giry.semantics.symbolic.measure.elimination import projected, whole_range
-from giry.semantics.symbolic.measure.pieces import Piece, flat
-from giry.semantics.symbolic.measure.running import Run, Stop
+from giry.semantics.symbolic.measure.elimination import whole_range
+from giry.semantics.symbolic.measure.running import Run
+from giry.semantics.symbolic.sides import (
+    PARTIAL,
+    Failure,
+    Side,
+    find_failure,
+    hidden_gaps,
+    require_no_doubt,
+    require_some_mass,
+    side_of,
+    variables_of,
+)
 
 _SHORT_RANGE = 64
-_PARTIAL = ("dagger", "conditional")
 _MOST_DOUBTS = 12
 
 
@@ -43,23 +52,8 @@ class Difference(NamedTuple):
     other: Point | None = None
 
 
-class Failure(NamedTuple):
-    stop: Stop
-    point: Point
-
-
 def ball_of_sum(terms: Sequence[Term], point: Point) -> arb:
     return sum((term.ball(point) for term in terms), arb(0))
-
-
-def variables_of(run: Run) -> list[Atom]:
-    return [term.factor.atoms[0] for term in run.given.values()]
-
-
-def symbols_of(*programs: Program) -> list[Symbol]:
-    """Their params and inputs, each after those that its type mentions."""
-    found = {symbol for program in programs for symbol in (*program.params, *program.input_symbols)}
-    return sorted(found, key=lambda symbol: (not symbol.is_param, symbol.serial))
 
 
 def before_shared_functions(left: Program, right: Program) -> tuple[Program, Program] | None:
@@ -83,50 +77,6 @@ def before_shared_functions(left: Program, right: Program) -> tuple[Program, Pro
     return replace(left, outputs=tuple(one for one, _ in kept)), replace(right, outputs=tuple(two for _, two in kept))
 
 
-def reached(stop: Stop, run: Run) -> Iterator[Point]:
-    """Points that show the stop to have positive probability."""
-    weight = stop.weight
-    for point in points(stop.facts, [*variables_of(run), *(weight.variables if weight else ())]):
-        if weight is None or sign_at(weight, point):
-            yield point
-
-
-@dataclass
-class Side:
-    """A program's run. `gaps` are the params and inputs at which a rescaling meets a mass of 0."""
-
-    run: Run
-    pieces: list[Piece]
-    gaps: list[tuple[Facts, Stop]]
-
-    def gap_at(self, facts: Facts) -> Stop | None:
-        return next((stop for gap, stop in self.gaps if facts.satisfy(gap.constraints)), None)
-
-
-def side_of(program: Program, run: Run, cases: Sequence[Facts]) -> Side:
-    pieces = flat(run.pieces(program, facts) for facts in cases)
-    return Side(run, pieces, [(gap, stop) for stop in run.empty for gap in projected(stop.facts, stop.drawn)])
-
-
-def require_some_mass(side: Side, cases: Sequence[Facts]) -> None:
-    if side.gaps and all(stops := [stop for facts in cases for _, stop in facts.cases(side.gap_at)]) and stops[0]:
-        raise ZeroMass(*stops[0].fault)
-
-
-def find_failure(run: Run, sides: Sequence[Side] = ()) -> Failure | None:
-    """Where a requirement surely fails, at params that count."""
-    for stop in run.failures:
-        for facts, counts in stop.facts.cases(lambda case: not any(side.gap_at(case) for side in sides)):
-            for point in reached(stop._replace(facts=facts), run) if counts else ():
-                return Failure(stop, point)
-    return None
-
-
-def require_no_doubt(run: Run) -> None:
-    if run.failures:
-        raise Declined(f"It is neither proved nor refuted that this never happens: {run.failures[0].fault.message}")
-
-
 class Comparer:
     """Compares two programs in the cases that a run has declared."""
 
@@ -138,13 +88,21 @@ class Comparer:
 
     def compare(self, left: Program, right: Program) -> Difference | Failure | None:
         """None is a proof."""
-        try:
-            for program, run in zip((left, right), self.runs):
+        declined = None
+        for program, run in zip((left, right), self.runs):
+            try:
                 self.sides.append(side_of(program, run, self.cases))
-        except Declined:
+            except Declined as reason:
+                self.sides.append(Side(run, [], []))
+                declined = declined or reason
+        # Only a side that stops early somewhere can hide the gap of an update.
+        for program, side in zip((left, right), self.sides):
+            if program.partial and side.run.given and (declined or side.run.failures or side.run.has_dropped):
+                side.gaps += hidden_gaps(program, side.run, self.cases)
+        if declined:
             if failure := self._failure():
                 return failure
-            raise
+            raise declined
         for side in self.sides:
             require_some_mass(side, self.cases)
         if failure := self._failure():
@@ -155,7 +113,7 @@ class Comparer:
         if difference := self._difference(chart):
             return difference
         for run in self.runs:
-            require_no_doubt(run)
+            require_no_doubt(run, self.sides)
         if self._doubts:
             raise Declined(self._doubts[0])
         self._require_same_gaps()
@@ -167,7 +125,7 @@ class Comparer:
     def _require_same_gaps(self) -> None:
         for side, other in zip(self.sides, reversed(self.sides)):
             for gap, stop in side.gaps:
-                if stop.cause in _PARTIAL and not all(found for _, found in gap.cases(other.gap_at)):
+                if stop.cause in PARTIAL and not all(found for _, found in gap.cases(other.gap_at)):
                     raise Declined(
                         "The sides agree wherever both are defined, but one may be undefined at an observation of "
                         "probability 0. Compare them `almost surely`."

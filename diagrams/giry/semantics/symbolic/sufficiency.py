@@ -25,10 +25,11 @@ from giry.semantics.symbolic.algebra.points import points
 from giry.semantics.symbolic.algebra.ring import Rat, variable
 from giry.semantics.symbolic.algebra.signs import ZERO
 from giry.semantics.symbolic.algebra.terms import Term
-from giry.semantics.symbolic.comparing import differ_at, residue, split_short_range, variables_of
+from giry.semantics.symbolic.comparing import differ_at, residue, split_short_range
 from giry.semantics.symbolic.measure.densities import Chart, names_of
 from giry.semantics.symbolic.measure.pieces import Piece, flat, moving, solved_for_any
 from giry.semantics.symbolic.measure.running import Run
+from giry.semantics.symbolic.sides import variables_of
 
 
 class Loss(NamedTuple):

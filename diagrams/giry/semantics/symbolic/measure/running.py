@@ -66,7 +66,7 @@ class Run:
         self.given: dict[Symbol, Term] = {}
         self.failures: list[Stop] = []
         self.empty: list[Stop] = []
-        self.rescalings: list[Rescale] = []
+        self.has_dropped = False  # whether a weight of 0 has been met
         self._draws = self._signed_weights = 0
         self._around: tuple[Atom, ...] = ()
 
@@ -215,7 +215,6 @@ class Run:
             case Plate():
                 return self._each(pieces, frame, partial(self._plate, statement, frame))
         assert isinstance(statement, Rescale)
-        self.rescalings.append(statement)
         return self._each(pieces, frame, partial(self._rescale, statement))
 
     def _require(self, piece: Piece, holds: bool, fault: Fault) -> list[Piece]:
@@ -228,7 +227,9 @@ class Run:
                 self._signed_weights += any(map(weight.factor.has, piece.variables))
                 return [piece.weighted(weight, positive=False)]
             weight = frame.majorant(weight, piece.facts)
-        return [piece.weighted(weight)] if piece.facts.holds(weight.factor, NON_ZERO) else []
+        is_kept = piece.facts.holds(weight.factor, NON_ZERO)
+        self.has_dropped |= not is_kept
+        return [piece.weighted(weight)] if is_kept else []
 
     def _confined(self, piece: Piece, symbol: Symbol, x: Atom, frame: _Frame) -> list[Piece]:
         """The part where the variable lies in the symbol's type."""
