@@ -73,10 +73,12 @@ class Case:
 
     def decide(self) -> Finding:
         inputs = self.inputs
+        uncounted = [fails for trace in self.traces for fails in inputs.uncounted(trace)]
+        counted = list(map(inputs.outside, uncounted))
         undefined: list[list[Fails]] = []
         for side, trace in zip(("on the left", "on the right"), self.traces):
             undefined.append([])
-            for fails in inputs.failures(trace):
+            for fails in inputs.failures(trace, [h for h in trace.hazards if not h.failure.is_update], counted):
                 if fails.failure.is_fault:
                     where = f"the result is undefined {side}" if isinstance(self.goal, Comparison) else ""
                     return Finding(
@@ -84,18 +86,18 @@ class Case:
                     )
                 undefined[-1].append(fails)
         masks = [[inputs.outside(fails) for fails in side] for side in undefined]
-        every = [mask for side in masks for mask in side]
+        every = [*counted, *(mask for side in masks for mask in side)]
         if isinstance(self.goal, Comparison):
             if difference := self._difference(self.goal, every):
                 return Finding(Found.FAILS, difference)
             for side, own, others in zip(("left", "right"), undefined, masks[::-1]):
-                for fails in (fails for fails in own if fails.failure.is_missing_row):
+                for fails in own:
                     if possible(self.variables, factors := [*inputs.factors, inputs.inside(fails), *others], ()):
                         point = inputs.point(fails.scope, inputs.example(factors, fails.scope))
                         witness = self._witness(point, f"the {side} side is undefined")
                         return Finding(Found.ONE_SIDE_UNDEFINED, witness, fails.failure)
             if every and not possible(self.variables, [*inputs.factors, *every], ()):
-                return Finding(Found.NEVER_DEFINED, failure=(undefined[0] or undefined[1])[0].failure)
+                return Finding(Found.NEVER_DEFINED, failure=(uncounted or undefined[0] or undefined[1])[0].failure)
         signed = any(program.signed for program in self.programs)
         may_vanish = self.generic is not None and self.generic.confirm(signed, isinstance(self.goal, Comparison))
         return Finding(Found.HOLDS_WHERE_DEFINED if every or may_vanish else Found.HOLDS)

@@ -15,7 +15,7 @@ from giry.semantics.finite.ratios import Ratio
 from giry.semantics.finite.scope import Unclear
 from giry.semantics.finite.sums import Contraction
 from giry.semantics.finite.tabulation import Tabulator
-from giry.semantics.finite.traces import MISSING_ROWS, Division, Trace
+from giry.semantics.finite.traces import MISSING_ROWS, UPDATES, Division, Trace
 
 
 class Generic:
@@ -26,13 +26,17 @@ class Generic:
     def confirm(self, signed: bool, compared: bool) -> bool:
         """Raise `Unclear` unless the result holds for all params that count. Say whether some might not count."""
         tabulator, region = self.tabulator, self.region
+        sure = [
+            d.masses[()].top for trace in self.traces for d in trace.divisions if d.cause in UPDATES and not d.scope
+        ]
+        region.excluded = frozenset().union(*map(region.roots, sure))
         while tabulator.numbers.obligations:
             if not region.holds(tabulator.numbers.obligations.popitem()[0]):
                 raise Unclear
         inner = list(filter(self._may_vanish, tabulator.inner_divisions))
         outer = [list(filter(self._may_vanish, trace.divisions)) for trace in self.traces]
         causes = {division.cause for divisions in (inner, *outer) for division in divisions}
-        if "proportional" in causes or (compared and causes and (signed or region.is_thin)):
+        if "proportional" in causes or (compared and (causes or region.excluded) and (signed or region.is_thin)):
             raise Unclear
         if compared and not causes.isdisjoint(MISSING_ROWS):
             if any(division.cause in MISSING_ROWS for division in inner):
@@ -42,7 +46,7 @@ class Generic:
                 excused = set().union(*(risks for _, risks in other))
                 if any(cause in MISSING_ROWS and not risks <= excused for cause, risks in own):
                     raise Unclear
-        return bool(causes)
+        return bool(causes or region.excluded)
 
     def _may_vanish(self, division: Division) -> bool:
         return any(self.region.roots(mass.top) for mass in division.masses.values())

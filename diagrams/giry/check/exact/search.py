@@ -20,13 +20,14 @@ from giry.core.claims import Independent
 from giry.core.errors import NotApplicable
 from giry.core.expr import TRUE, Expr, Num, Symbol, all_of, num, substitute
 from giry.core.limits import tick
-from giry.core.membership import member, substitute_type
+from giry.core.membership import count_values, member, substitute_type
 from giry.core.types import Interval
 from giry.semantics.finite.inputs import error_for
 from giry.semantics.finite.scope import Unclear, assignments, is_listable
 
 _Point = Mapping[Expr, Expr]
 _PROBES = 24
+_FEW_INPUTS = 32
 _SHARES = [Fraction(*ratio) for ratio in ((1, 3), (1, 4), (3, 5), (1, 2), (2, 7), (5, 6), (1, 10), (7, 11), (12, 13))]
 
 
@@ -35,7 +36,11 @@ def decide(goal: Comparison | Definedness) -> Outcome:
     params = goal.params if isinstance(goal, Comparison) else first.params
     if isinstance(goal, Comparison) and isinstance(goal.claim, Independent) and not params and is_separated(goal.claim):
         return Outcome(Verdict.PROVED, "exact", "The joint is a product of tables, and none links these outputs.")
-    symbols = [*params, *([] if all(map(is_listable, first.input_symbols)) else first.input_symbols)]
+    # Inputs are variables of the contraction, except beside real params, where each may have its own conditions.
+    apart = not all(map(is_listable, first.input_symbols))
+    if not apart and not all(map(is_listable, params)):
+        apart = math.prod(count_values(x.type) or 2 for x in first.input_symbols) <= _FEW_INPUTS
+    symbols = [*params, *(first.input_symbols if apart else ())]
     reals = [symbol for symbol in symbols if not is_listable(symbol)]
     if not all(isinstance(symbol.type, Interval) for symbol in reals):
         raise NotApplicable

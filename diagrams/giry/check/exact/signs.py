@@ -39,6 +39,7 @@ class Region:
 
     def __init__(self, numbers: Numbers, point: Mapping[Expr, Expr]) -> None:
         self.numbers, self.ring = numbers, numbers.ring
+        self.excluded: frozenset[str] = frozenset()  # irreducible polynomials whose roots are left out
         self._signs: dict[str, tuple[int, bool]] = {}
         declared = []
         for symbol in numbers.indeterminates:
@@ -105,7 +106,9 @@ class Region:
         """The irreducible factors that might be 0 somewhere."""
         if self._sign(polynomial)[1]:
             return frozenset()
-        return frozenset(str(factor) for factor, _ in polynomial.factor()[1] if not self._sign(factor)[1])
+        return (
+            frozenset(str(factor) for factor, _ in polynomial.factor()[1] if not self._sign(factor)[1]) - self.excluded
+        )
 
     def _gap(self, small: Expr, large: Expr) -> Ratio:
         return self._ratio(self.numbers.of(large) - self.numbers.of(small))

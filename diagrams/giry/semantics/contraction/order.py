@@ -15,23 +15,28 @@ _Graph = dict[int, set[int]]
 # Trying another order takes about as long, for each variable, as contracting so many cells.
 _CELLS_PER_TRIAL = 15_000
 _TRIALS = 60
-_HOPELESS = 10**13
+_OUT_OF_REACH = 10**13
+HOPELESS = 10**18  # Tables that are mostly zeros can be contracted at a nominal cost that is out of reach.
 
 
 def elimination_orders(
     scopes: Sequence[Scope], sizes: Sequence[int], keep: Collection[int], passes: int
-) -> list[list[int]]:
-    """A quick order; or the best few that are found while the search is cheap beside so many contractions."""
-    found = [_smallest_first(_neighbours(scopes), sizes, keep)]
-    least, count = found[0][0], len(found[0][1])
+) -> list[tuple[int, list[int]]]:
+    """A quick order; or the best few that are found while the search is cheap beside so many contractions.
+
+    Each comes with its cost. One is left unfinished if that passes `HOPELESS`.
+    """
+    graph = _neighbours(scopes)
+    found = [_smallest_first(graph, sizes, keep)]
+    least = found[0][0]
     for trial in range(_TRIALS):
-        if passes * least <= _CELLS_PER_TRIAL * count * (1 + 3 * trial) or (trial > 3 and least > _HOPELESS):
+        if passes * least <= _CELLS_PER_TRIAL * len(graph) * (1 + 3 * trial) or (trial > 1 and least > _OUT_OF_REACH):
             break
-        cost, order = _least_fill_first(_neighbours(scopes), sizes, keep, trial, 2 * least)
-        if len(order) == count:
+        cost, order = _least_fill_first(_neighbours(scopes), sizes, keep, trial, min(2 * least, HOPELESS))
+        if cost <= min(2 * least, HOPELESS):
             found.append((cost, order))
             least = min(least, cost)
-    return [order for _, order in sorted(found)[: 1 + len(found) // 4]]
+    return [(cost, order) for cost, order in sorted(found)[: 1 + len(found) // 4] if cost <= 2 * least]
 
 
 def _neighbours(scopes: Sequence[Scope]) -> _Graph:
@@ -57,7 +62,7 @@ def _smallest_first(graph: _Graph, sizes: Sequence[int], keep: Collection[int]) 
             cells[variable] = result
     heap = sorted(zip(cells.values(), cells))
     cost, order = 0, []
-    while cells:
+    while cells and cost <= HOPELESS:
         result, variable = heappop(heap)
         if cells.get(variable) != result:
             continue

@@ -10,7 +10,7 @@ from string import ascii_letters
 
 from giry.core.errors import Declined
 from giry.core.limits import tick
-from giry.semantics.contraction.order import Scope, elimination_orders
+from giry.semantics.contraction.order import HOPELESS, Scope, elimination_orders
 
 Step = tuple[int, int, str, str, str, int]
 """The slots of two tables; one letter for each axis of these and of the result; and the number of products."""
@@ -25,7 +25,7 @@ class TooLarge(Declined):
     """A contraction would not fit in memory."""
 
     def __init__(self, cells: int, limit: int) -> None:
-        shown = f"{cells:,}" if cells < 10**15 else f"about 10^{log10(cells):.0f}"
+        shown = f"{cells:,}" if cells < 10**15 else f"more than 10^{int(log10(cells))}"
         super().__init__(f"The contraction is too large: it needs tables of {shown} cells, and the limit is {limit:,}.")
 
 
@@ -39,9 +39,11 @@ class Plan:
     def __init__(self, scopes: Sequence[Scope], sizes: Sequence[int], keep: Scope = (), passes: int = 1) -> None:
         """`passes` says how many contractions' worth of work the plan will direct."""
         self.unit, self._sizes = len(scopes), sizes
-        first, *others = elimination_orders(scopes, sizes, set(keep), passes)
+        (cost, first), *others = elimination_orders(scopes, sizes, set(keep), passes)
+        if cost > HOPELESS:
+            raise TooLarge(cost, MOST_CELLS)
         self._follow(first, scopes, keep)
-        for order in others:
+        for order in [order for cost, order in others if cost <= HOPELESS]:
             rival = copy(self)
             rival._follow(order, scopes, keep)
             if rival.effort < self.effort:

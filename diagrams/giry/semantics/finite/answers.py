@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 from flint import arb, fmpq
 
 from giry.core.errors import Declined, ZeroMass
-from giry.core.expr import Label
+from giry.core.expr import Constant, Label
 from giry.core.membership import list_values
 from giry.core.types import Type
 from giry.core.values import Value, leaves, substitute_value
@@ -17,12 +17,14 @@ from giry.semantics.contraction.plan import TooLarge
 from giry.semantics.finite.inputs import Inputs, error_for
 from giry.semantics.finite.kets import show_case, show_point, show_state, spelt, text_of, wire_name
 from giry.semantics.finite.numbers import Number, is_doubtful, is_zero, working
+from giry.semantics.finite.scope import Unclear
 from giry.semantics.finite.sums import Contraction, listing, possible, pushed
 from giry.semantics.finite.tables import Rows
 from giry.semantics.finite.tabulation import Tabulator
 from giry.semantics.finite.values import Varying, scope_of
 from giry.semantics.query import Answer, Marginal, Moment, Query
 
+_ACCURACY = 1e-8
 _MOST_KETS = 256
 _MOST_ENTRIES = 100_000
 
@@ -64,7 +66,7 @@ class _Compiled:
         if any(map(is_doubtful, balls)):
             raise Declined("A result cancels to nearly 0, and its sign is lost in rounding.")
         error = max((max(float(ball.rad() / abs(ball.mid())), math.ulp(1)) for ball in balls), default=0.0)
-        if error > max(self.tolerance, 1e-8):
+        if error > max(self.tolerance, _ACCURACY):
             raise Declined("Too many digits of a result cancel.")
         return error
 
@@ -138,15 +140,19 @@ class _State(_Compiled):
         values = list_values(type)
         probabilities = None
         if values is not None:
+            if not all(isinstance(leaf, Constant) for key in parts[0] for leaf in key):
+                raise Unclear
             probabilities = {text_of(value): _float(parts[0].get(tuple(leaves(value)), fmpq(0))) for value in values}
         moments = [self._moments(rows, i) for rows in parts for i in range(len(next(iter(rows))))]
-        means, sds = (_nested(shape, iter(column)) for column in zip(*moments))
+        means, sds = (_nested(shape, (pair[i] for pair in moments)) for i in (0, 1))
         return Marginal(name, means, sds, probabilities)
 
     def _moments(self, rows: Rows, place: int) -> tuple[float | None, float | None]:
         if any(isinstance(key[place], Label) for key in rows):
             return None, None
         points = [(self.tabulator.numbers.of(leaves(key)[place]), weight) for key, weight in rows.items()]
+        if not all(arb(x).rad() <= math.ulp(1) * abs(arb(x).mid()) for x, _ in points):
+            raise Unclear
         mean = sum(x * weight for x, weight in points)
         variance = sum((x - mean) * (x - mean) * weight for x, weight in points)
         return _float(mean), None if variance < 0 else float(abs(arb(variance).mid()).sqrt())

@@ -14,7 +14,7 @@ from giry.semantics.finite.scope import Unclear, assignments, count_of
 from giry.semantics.finite.sums import possible
 from giry.semantics.finite.tables import Factor, Key, Table, relevant
 from giry.semantics.finite.tabulation import Tabulator
-from giry.semantics.finite.traces import UNCLEAR, Failure, Trace
+from giry.semantics.finite.traces import UNCLEAR, Failure, Hazard, Trace
 from giry.semantics.finite.values import Varying
 
 _MOST_VALUES = 200_000
@@ -47,13 +47,26 @@ class Inputs:
                 self.values.update(zip(group, variables.entries_of(variable, len(group))))
         self.scope = tuple(self.symbols)
 
-    def failures(self, trace: Trace) -> Iterator[Fails]:
-        """Where the program fails, each input under the first failure that it reaches."""
-        masks: list[Factor] = []
-        for hazard in trace.hazards:
+    def uncounted(self, trace: Trace) -> Iterator[Fails]:
+        """Where an update has mass 0. If that depends on the inputs alone, it need not even be reached."""
+        updates = [hazard for hazard in trace.hazards if hazard.failure.is_update]
+        direct = [hazard for hazard in updates if self.symbols.keys() >= set(hazard.where.scope)]
+        yield from (Fails(where.scope, list(where.table.rows), failure) for _, where, failure in direct)
+        yield from self.failures(
+            trace, [hazard for hazard in updates if not self.symbols.keys() >= set(hazard.where.scope)]
+        )
+
+    def failures(
+        self, trace: Trace, hazards: Sequence[Hazard] | None = None, within: Sequence[Factor] = ()
+    ) -> Iterator[Fails]:
+        """Where the program fails at these hazards or at any, each input under the first failure that it reaches."""
+        masks = list(within)
+        for hazard in trace.hazards if hazards is None else hazards:
+            if not trace.reaches(self.variables, hazard):
+                continue
             factors = relevant([*trace.leading_to(hazard), *masks], ())
             scope = tuple(factor.scope[0] for factor in factors if factor.defines and factor.scope[-1] in self.symbols)
-            if possible(self.variables, factors, ()):
+            if not masks or possible(self.variables, factors, ()):
                 if trace.failure_at(hazard) is UNCLEAR:
                     raise Unclear
                 if hazard.failure.is_fault and self.variables.cells(scope) > _MOST_VALUES:

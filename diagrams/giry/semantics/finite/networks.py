@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from giry.semantics.contraction import floats
 from giry.semantics.contraction.floats import FLOATS, Array, Weights
 from giry.semantics.contraction.order import Scope
-from giry.semantics.contraction.plan import Plan
+from giry.semantics.contraction.plan import Plan, TooLarge
 from giry.semantics.contraction.run import Messages, contract
 
 Setting = Mapping[int, int]
@@ -86,24 +87,29 @@ class BayesNet:
     def marginals(self, targets: Scope, given: Setting, done: Setting) -> list[Weights]:
         """The weight of the evidence, and then `joint` for each target by itself."""
         found: dict[int, Weights] = {}
-        for query in self._split(self._query(targets, given, done, apart=True), given, done):
+        for query in self._parts(targets, given, done):
             total, *tables = query.run({**given, **done})
             found.update(zip(query.targets, tables))
         return [total, *(found[target] for target in targets)]
 
-    def _split(self, whole: _Query, given: Setting, done: Setting) -> list[_Query]:
-        """One query for each line of ancestors, if that is cheaper: an unseen child then links its parents less."""
-        left, effort, parts = set(whole.targets), whole.plan.effort, []
+    def _parts(self, targets: Scope, given: Setting, done: Setting) -> list[_Query]:
+        """One query, or if that is cheaper one for each line of ancestors: an unseen child links its parents."""
+        whole, left, parts = [], set(targets), []
+        with suppress(TooLarge):
+            whole.append(self._query(targets, given, done, apart=True))
+        effort = whole[0].plan.effort if whole else math.inf
         if effort < _WORTH_SPLITTING:
-            return [whole]
+            return whole
         for variable in (variable for variable in reversed(self.order) if variable in left):
             own = left.intersection(self.ancestors([variable, *given], done))
             left -= own
             parts.append(part := self._query(tuple(sorted(own)), given, done, apart=True))
             effort -= part.plan.effort + _EFFORT_PER_TABLE * len(part.members)
             if effort < 0:
-                return [whole]
-        return parts or [whole]
+                return whole
+            if not whole:
+                part.plan.require_room(keeping_messages=True)
+        return parts or [self._query(targets, given, done, apart=True)]
 
     def _query(self, targets: Scope, given: Setting, done: Setting, apart: bool) -> _Query:
         key = (targets, tuple(sorted(given)), tuple(sorted(done)), apart)

@@ -25,7 +25,7 @@ from giry.semantics.finite.pieces import has_wide_arms, pieces
 from giry.semantics.finite.plates import distinct_rows
 from giry.semantics.finite.ratios import Ratio
 from giry.semantics.finite.scope import Unclear, assignments, count_of
-from giry.semantics.finite.sums import LONGEST_EXACT, listing, possible
+from giry.semantics.finite.sums import LONGEST_EXACT, listing
 from giry.semantics.finite.tables import Factor, Key, Rows, Table, table_of
 from giry.semantics.finite.traces import UNCLEAR, Division, Failure, Hazard, Trace
 from giry.semantics.finite.values import MOST_ROWS, Joint, Variables, Varying, scope_of
@@ -82,7 +82,7 @@ class Tabulator:
             trace = self.trace(program, dict(zip(program.input_symbols, map(self.variables.constant, args))))
             self.inner_divisions += trace.divisions
             for hazard in trace.hazards:
-                if possible(self.variables, trace.leading_to(hazard), ()):
+                if trace.reaches(self.variables, hazard):
                     return trace.failure_at(hazard)
             rows = listing(self.variables, trace.factors, trace.outputs, self.rounding)
             return {key: simplest(weight) for key, weight in rows.items()}

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from flint import fmpq
@@ -14,8 +16,11 @@ from giry.core.program import Fault
 from giry.core.values import Value
 from giry.semantics.contraction.plan import TooLarge
 from giry.semantics.finite.ratios import Ratio
+from giry.semantics.finite.sums import possible
 from giry.semantics.finite.tables import Factor, Key, Table, relevant
 from giry.semantics.finite.values import MOST_ROWS, Variables, Varying
+
+_NEARBY = 24
 
 
 class Failure(Expr):
@@ -33,10 +38,15 @@ class Failure(Expr):
         return self.cause in ("require", "proportional")
 
     @property
+    def is_update(self) -> bool:
+        return self.cause in UPDATES
+
+    @property
     def is_missing_row(self) -> bool:
         return self.cause in MISSING_ROWS
 
 
+UPDATES = ("update", "given", "normalize")
 MISSING_ROWS = ("dagger", "conditional")
 UNCLEAR = Failure("unclear", Fault("A weight or condition is beyond exact tables."))
 
@@ -67,6 +77,23 @@ class Trace:
 
     def leading_to(self, hazard: Hazard) -> list[Factor]:
         return [*self.factors[: hazard.after], hazard.where]
+
+    def reaches(self, variables: Variables, hazard: Hazard) -> bool:
+        """A few nearby factors usually rule a hazard out, which keeps a long program with many of them linear."""
+        if hazard.after > _NEARBY:
+            places, pending = set(range(hazard.after - _NEARBY // 2, hazard.after)), list(hazard.where.scope)
+            for variable in pending:
+                if len(places) < _NEARBY and (place := self._first_uses[variable]) < hazard.after:
+                    pending += self.factors[place].scope[:-1]
+                    places.add(place)
+            if not possible(variables, [*(self.factors[place] for place in sorted(places)), hazard.where], ()):
+                return False
+        return bool(possible(variables, self.leading_to(hazard), ()))
+
+    @cached_property
+    def _first_uses(self) -> dict[int, int]:
+        places = reversed(range(len(self.factors)))
+        return defaultdict(lambda: len(self.factors), {v: i for i in places for v in self.factors[i].scope})
 
     def failure_at(self, hazard: Hazard) -> Failure:
         """A hazard that is reached for most values of real params may not be for all."""
