@@ -122,6 +122,11 @@ def test_a_block_names_its_wires():
     assert sorted(label.text.source for label in drawn("d", model).labels) == ["a", "s", "x", "y"]
 
 
+def test_only_the_result_of_a_statement_has_its_name():
+    model = MODEL.extended("box b : Bit -> X\ndiagram d() { x ~ b(1) ; copy ; f21\n y ~ f11(x) ; f11\n return y }")
+    assert sorted(label.text.source for label in drawn("d", model).labels) == ["x", "y"]
+
+
 def test_only_a_simple_dagger_can_be_a_box():
     (box,) = drawn("dagger(f11, f01 ; f11)", daggers="box").shapes
     assert (box.form, box.label.text.source) == (Form.BOX, "f11†f01 ; f11")

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from giry.core.boxes import Frame, Loop, Primitive
-from giry.core.diagram import Copy, Node, Op, Permute, Wire
+from giry.core.diagram import Copy, Node, Op, Wire
 from giry.core.expr import Symbol
 from giry.render.typeset import Text, daggered
 
@@ -31,15 +31,18 @@ def short_dagger(op: Op) -> Text | None:
 
 def wire_names(nodes: Sequence[Node]) -> dict[int, str]:
     """A statement gives its name to all of its nodes, but only the wires that leave them are its result."""
-    reader = {wire: node for node in nodes for wire in node.inputs}
+    readers: dict[int, list[Node]] = {}
     names = {}
-    for node in nodes:
+    for node in reversed(nodes):
+        if isinstance(node.op, Wire) and node.outputs:
+            for made, flow in zip(node.outputs, node.op.flows):
+                readers.setdefault(node.inputs[flow], []).extend(readers.pop(made, ()))
+            continue
+        readers.update({wire: [node] for wire in node.inputs})
         parts = node.name.split(", ") if node.name and node.name != node.op.label else []
-        if len(parts) == len(node.outputs) and not isinstance(node.op, Copy | Permute):
-            for wire, name in zip(node.outputs, parts):
-                after = reader.get(wire)
-                if after is None or after.name != node.name or _statement(after) != _statement(node):
-                    names[wire] = name
+        for wire, name in zip(node.outputs, parts if len(parts) == len(node.outputs) else ()):
+            if all(after.name != node.name or name in _mentioned(after.op) for after in readers.get(wire, ())):
+                names[wire] = name
     return names
 
 
