@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from giry.core.diagram import Diagram
 from giry.core.errors import GiryError, Span, nearest
-from giry.core.limits import DEFAULT_SECONDS, OutOfTime, time_budget
+from giry.core.limits import DEFAULT_SECONDS, OutOfTime, bulk_allocation, time_budget
 from giry.formats.text import write_atomically
 from giry.render.equations import Drawable, picture_of
 from giry.render.export import WRITERS, Export
@@ -32,7 +32,7 @@ class Subject(NamedTuple):
 
 def _picture(subject: Drawable, timeout: float, style: dict[str, Any]) -> Picture:
     try:
-        with time_budget(timeout):
+        with time_budget(timeout), bulk_allocation():
             return picture_of(subject, Style(**style))
     except OutOfTime:
         raise GiryError(f"This could not be laid out in {timeout:g} seconds. Raise the timeout.") from None
