@@ -162,6 +162,9 @@ class Comparer:
             if facts.holds(self.within - facts.magnitude(gap.value(facts)), NON_NEG):
                 return None
         known = [*variables_of(self.runs[0]), *filter(None, place.coordinates)]
+        if any(run.has_pinned for run in self.runs) and not self.runs[0].is_generic(facts):
+            self._doubts.append("The sides may differ where an observation lies on the edge of a support.")
+            return None
         if difference := differing(place, left, right, facts, known):
             return difference
         split_short_range(gap, facts)

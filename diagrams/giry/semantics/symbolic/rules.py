@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from giry.core.builder import Builder
-from giry.core.errors import Declined
+from giry.core.errors import Declined, GiryError
 from giry.core.expr import Expr, absolute, all_of, apply, if_else
 from giry.core.printing import show
 from giry.core.program import Program
@@ -73,7 +73,10 @@ def observing(joint: Program, observation: Sequence[Value]) -> Program:
     outputs = builder.inline(joint, joint.inputs)
     for output, at in zip(leaves(outputs[width:]), leaves(tuple(observation))):
         builder.pin(output, at)
-    return simplify(builder.finish((*joint.inputs, *observation), outputs[:width]))
+    try:
+        return simplify(builder.finish((*joint.inputs, *observation), outputs[:width]))
+    except GiryError:
+        raise Declined("The observation has both atoms and a density, so it has no likelihood to match.") from None
 
 
 def _generic_pieces(program: Program, run: Run, cases: Sequence[Facts], chart: Chart) -> list[Piece]:

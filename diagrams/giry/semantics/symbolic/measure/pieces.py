@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from operator import or_
 from typing import Any, TypeVar
 
 from giry.core.errors import Declined
-from giry.semantics.symbolic.algebra.facts import MOST_CASES, TOO_MANY_CASES, Facts
+from giry.semantics.symbolic.algebra.facts import MOST_CASES, TOO_MANY_CASES, Facts, Split
 from giry.semantics.symbolic.algebra.functions import derivative, log, substitute
-from giry.semantics.symbolic.algebra.ring import Atom, Rat, atoms_of, variable
-from giry.semantics.symbolic.algebra.signs import NON_NEG, NON_ZERO, POS, ZERO, Constraint
+from giry.semantics.symbolic.algebra.ring import Atom, Rat, atoms_of, ring, variable
+from giry.semantics.symbolic.algebra.signs import NON_NEG, NON_ZERO, POS, ZERO, Constraint, Region, everywhere
 from giry.semantics.symbolic.algebra.solving import solutions
 from giry.semantics.symbolic.algebra.terms import Term, added
 
 T = TypeVar("T")
+
+_ON_AN_EDGE = "An observation lies on the edge of a support, where the algebra cannot take the limit."
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,7 +146,7 @@ def solved_for(piece: Piece, x: Atom, equation: Rat, new: Atom | None = None) ->
         for value, signs in own:
             image = substitute(value, {x: root}, facts)
             if new is None and facts.holds(image, ZERO):
-                raise Declined("An observation lies on the edge of a support, where the algebra cannot take the limit.")
+                raise Declined(_ON_AN_EDGE)
             if not facts.holds(image, signs):
                 return None
         if not facts.holds(substitute(equation.denominator, {x: root}, facts), NON_ZERO):
@@ -156,12 +159,26 @@ def solved_for(piece: Piece, x: Atom, equation: Rat, new: Atom | None = None) ->
     def each_root(facts: Facts, root: Rat) -> list[Piece]:
         return [found for _, found in facts.cases(lambda case: at_root(case, root)) if found]
 
-    return flat(
-        each_root(case, root)
+    found = [
+        (case, root)
         for part in piece.facts.without(x, domain)
         for case, roots in part.cases(lambda facts: solutions(facts.reduce(equation), x, facts))
         for root in roots
-    )
+    ]
+    pieces = flat(each_root(*pair) for pair in found)
+    if new is None and not pieces and any(_touches(case, own, {x: root}) for case, root in found):
+        raise Declined(_ON_AN_EDGE)
+    return pieces
+
+
+def _touches(facts: Facts, constraints: Sequence[Constraint], images: Mapping[Atom, Rat]) -> bool:
+    """Whether the constraints might hold on the boundary of the region."""
+    region: Region | None = everywhere()
+    with suppress(Declined, Split):
+        for value, signs in (*facts.region.constraints, *constraints):
+            image = substitute(value, images, facts)
+            region = region and region.restricted(Constraint(image, signs | ZERO * bool(image.mask & ring().dense)))
+    return region is not None
 
 
 def moving(piece: Piece, value: Rat) -> list[Atom]:

@@ -67,6 +67,7 @@ class Run:
         self.failures: list[Stop] = []
         self.empty: list[Stop] = []
         self.has_dropped = False  # whether a weight of 0 has been met
+        self.has_pinned = False  # whether a function of the draws has been observed by its density
         self._draws = self._signed_weights = 0
         self._around: tuple[Atom, ...] = ()
 
@@ -272,6 +273,7 @@ class Run:
             return solved_for_any(piece, candidates, value - at)
 
         pieces = self._each(pieces, frame, pinned)
+        self.has_pinned |= True in has_density
         if len(has_density) > 1:
             raise Declined("This observes a wire that may have both atoms and a density.")
         return pieces
