@@ -43,8 +43,8 @@ def require_consistent(assumptions: Sequence[Assertion]) -> None:
         for name, step in steps:
             if used := _clash(as_rule(step, vocabulary), rules):
                 raise _contradiction(used, assumptions)
-            if (used := linear_disproof(step, assumptions, QUICK // 8)) is not None:
-                raise _contradiction([name, *used], assumptions)
+            if (others := linear_disproof(step, assumptions, QUICK // 8)) is not None:
+                raise _contradiction([name, *others], assumptions)
 
 
 def _is_all_abstract(diagrams: Sequence[Diagram]) -> bool:

@@ -3,15 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 
-from giry.core.boxes import Defined, Frame, Primitive, distinct_boxes, primitive
+from giry.core.boxes import Defined, Frame, Primitive, distinct_boxes
 from giry.core.builder import Builder
+from giry.core.diagram import Diagram
 from giry.core.program import Kind
 from giry.core.types import Type
 from giry.structure.lowering import fresh_inputs, total_mass
 from giry.structure.normal import Factor, Form, Generator, applied, normalised, pieces, standalone
 from giry.structure.proofs import Rule
 from giry.structure.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Reciprocal(Primitive):
+    """The weight 1 / mass, which stands in a proof where an update has been opened."""
+
+    mass: Diagram
 
 
 def generators_in(forms: Iterable[Form]) -> list[Generator]:
@@ -74,8 +83,16 @@ class Definitions:
         inputs = fresh_inputs(dom)
         label = ", ".join(dict.fromkeys(factor.box.op.label for factor in mass.factors))
         builder = Builder()
-        builder.weigh(1 / total_mass(mass.diagram(dom), inputs))
-        op = primitive(f"1 / mass({label})", dom, (), Kind.WEIGHTED, builder.finish(inputs))
+        builder.weigh(1 / total_mass(diagram := mass.diagram(dom), inputs))
+        op = Reciprocal(
+            dom=dom,
+            flows=(),
+            label=f"1 / mass({label})",
+            kind=Kind.WEIGHTED,
+            abstract=diagram.abstract,
+            program=builder.finish(inputs),
+            mass=diagram,
+        )
         box = self.vocabulary.generator(("reciprocal", mass, dom), op, mass)
         if box not in self._masses:
             self._masses[box] = mass

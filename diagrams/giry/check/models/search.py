@@ -64,11 +64,11 @@ class Search:
 
     def quickly(self) -> Outcome | None:
         small, larger = self._walks([(2, 2), (2, 2)], _WORK), self._walks([(2, 3), (3, 3)], _WORK)
-        return self._first([*small, *self._sweeps(3 * _WORK)[:9], *larger])
+        return self._first([*small, *self._sweeps(8 * _WORK)[:9], *larger])
 
     def thoroughly(self) -> Outcome | None:
         again = self._walks(_SIZES, 3 * _WORK) if self.assumptions else []
-        refutation = self._first([*self._walks(_SIZES, 3 * _WORK), *self._sweeps(8 * _WORK), *again])
+        refutation = self._first([*self._walks(_SIZES, 3 * _WORK), *self._sweeps(20 * _WORK), *again])
         self.is_done = True
         return refutation
 
