@@ -64,6 +64,17 @@ def _source(*declarations):
     return "\n".join([*(line for name, line in LIBRARY.items() if f"{name}(" in text), text])
 
 
+def _compare_printed(result, text):
+    """An exact answer is printed as source, which must mean the same."""
+    declares = result.text.startswith(("state ", "diagram "))
+    text += "\n" + (f"{result.text}\neval again: result" if declares else f"eval again: {result.text}")
+    try:
+        again = giry.parse(text).eval("again", timeout=SECONDS)
+    except GiryError as refusal:
+        return expect("cannot be evaluated" in refusal.message, f"the answer is refused: {refusal}", text)
+    return expect(not (apart := _apart(_numbers(result), _numbers(again))), f"the printed answer: {apart}", text)
+
+
 def _compare_validity(text, method, numbers, outputs):
     """The mean, times the mass, is also the validity of a random variable, which is a weight of either sign."""
     text += "\npred first(x: Real) = x\neval moment: m |= first" + " * discard" * (outputs - 1)
@@ -91,6 +102,8 @@ def evaluation(rng):
             expect("cannot be evaluated" in error.message or "mass" not in oracle, f"refused: {error}", text)
             continue
         answers[text, result.method] = numbers = _numbers(result)
+        if result.method == "symbolic" and result.log_mass is not None:
+            _compare_printed(result, text)
         if _apart(numbers, oracle):
             apart = _apart(numbers, sampled(model, power=15))
             expect(not apart, f"{result.method} (error {result.error_estimate:.0e}) against the sampler: {apart}", text)

@@ -216,7 +216,7 @@ class Diagrams(Blocks, Values):
         return wiring.dagger(wiring.typed(c, (), seen), w, len(own), want.cod, seen)
 
     def repeated(self, want):
-        dom, cod, count = want.dom, want.cod, self.rng.randint(0, 4)
+        dom, cod, count = want.dom, want.cod, self.rng.choice([0, 1, 2, 3, 4, 40 if want.depth < 2 else 2])
         if dom == cod:
             return wiring.repeat(wiring.typed(self.diagram(want.part(dom, cod)), dom, cod), count, dom)
         if len(cod) == 2 and cod[0] == cod[1]:

@@ -74,6 +74,30 @@ def evaluation(rng):
     return "agreed"
 
 
+def printed(rng):
+    """The table that is printed for a channel is source for the same channel."""
+    maker = Claims(rng)
+    dom, cod = maker.some_types(0, 1, 1, 2), maker.some_types(1, 1, 2)
+    channel = maker.make(dom, cod, 2)
+    text = "\n".join([*(node.spelled() for node in maker.declarations), f"diagram it = {channel.spelled()}"])
+    if not maker.is_total(channel, dom):
+        return "undefined"
+    try:
+        answer = giry.parse(text).eval("it").text
+        inputs = ", ".join(f"x{i if len(dom) > 1 else ''}: {type.text}" for i, type in enumerate(dom, 1))
+        text += "\n" + (answer if answer.startswith("diagram ") else f"diagram result({inputs}) = {answer}")
+        (report,) = giry.parse(f"{text}\ncheck same: result = it").check()
+    except GiryError as error:
+        expect(
+            "cannot be evaluated" in error.message and any(len(x) > 1 for x in maker.params.values()),
+            f"refused: {error}",
+            text,
+        )
+        return "declined"
+    expect(report.verdict != "refuted", f"{report}", text)
+    return str(report.verdict)
+
+
 def _truth(claim, environments, dom):
     """Whether it holds at each value of the params and inputs, or why that is not a plain question there."""
     for env, x in itertools.product(environments, points(dom)):
@@ -97,6 +121,9 @@ def _judge(maker, declarations, is_whole):
             expect(not truths <= {True, False}, f"refused: {error}", text)
             return "undefined"
         verdicts.add(verdict := str(report.verdict))
+        if report.witness and report.witness.source:
+            (again,) = giry.parse(report.witness.source).check("it")
+            expect(again.verdict == verdict, f"{report}\nbut that model gives {again}", text)
         expect(verdict != yes or not truths & {False, IllTyped}, f"{report}\nbut it is {truths}", text)
         expect(verdict != no or not truths <= {True, NoMass} or not is_whole, f"{report}\nbut it holds", text)
         is_decidable = is_whole and truths <= {True, False} and "conjugate" not in text

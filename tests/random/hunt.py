@@ -20,6 +20,7 @@ import identities
 _MEMORY = 3 * 2**30
 SORTS = {
     "evaluation": finite_trials.evaluation,
+    "printed": finite_trials.printed,
     "claim": finite_trials.claim,
     "abstract": finite_trials.abstract_claim,
     "continuous-evaluation": continuous_trials.evaluation,

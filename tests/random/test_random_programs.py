@@ -6,6 +6,7 @@ from hunt import trial
 # For each sort, the number of seeds, and the endings that at least a tenth of them must have.
 SLICES = {
     "evaluation": (250, ["agreed"]),
+    "printed": (40, ["proved"]),
     "claim": (150, ["proved", "refuted"]),
     "abstract": (40, ["proved", "refuted"]),
     "continuous-evaluation": (16, ["grid", "grid+symbolic"]),
