@@ -173,7 +173,7 @@ class Independent(Claim):
         context = make.fork(make.identity(inputs), make.marginal(w, given))
         kept = make.select(inputs + len(given), range(inputs, inputs + len(given)))
         factors = make.fork(kept, *(make.conditional(part, len(given)) for part in parts))
-        return [(joint, make.sequence(context, factors), self.by)]
+        return [(joint, make.named(make.sequence(context, factors), joint.names), self.by)]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -9,6 +9,7 @@ from giry.core.boxes import Frame, Loop, Primitive
 from giry.core.diagram import Diagram, Node, Op
 from giry.core.program import Kind
 from giry.core.types import ANY
+from giry.structure.definitions import Reciprocal
 
 
 class Printer:
@@ -32,7 +33,11 @@ class Printer:
 
         def visit(node: Node) -> Sequence[str]:
             results = [next(wires) for _ in node.op.flows]
-            box, given = self._expression(node.op), ", ".join(node.inputs)
+            given = ", ".join(node.inputs)
+            if isinstance(node.op, Reciprocal):
+                statements.append(f"observe 1 / {self._expression(node.op.mass)}({given})")
+                return ()
+            box = self._expression(node.op)
             if not results:
                 statements.append(f"observe {box}({given})")
             elif (
