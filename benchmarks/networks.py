@@ -255,7 +255,7 @@ def hmm(steps=10_000):
     from hmmlearn.hmm import CategoricalHMM
 
     rows = []
-    for states, symbols in ((2, 3), (4, 6), (8, 10)):
+    for states, symbols in ((2, 3), (4, 6), (8, 10), (32, 10)):
         rng = np.random.default_rng(states)
         moves, emits = (rng.multinomial(1000 - n, rng.dirichlet([1] * n), states) + 1 for n in (states, symbols))
         peers = [CategoricalHMM(states, n_features=symbols, implementation=way) for way in ("log", "scaling")]

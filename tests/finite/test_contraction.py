@@ -11,7 +11,7 @@ from scipy.special import logsumexp
 
 from giry.semantics.contraction import floats, sparse
 from giry.semantics.contraction.chains import split_chains
-from giry.semantics.contraction.plan import Plan, TooLarge
+from giry.semantics.contraction.plan import NoRoom, Plan
 from giry.semantics.contraction.run import Messages, contract
 
 
@@ -71,23 +71,23 @@ def test_exact_numbers_match_enumeration_after_an_update():
         assert sparse.to_rows(messages.result) == {key: weight for key, weight in expected.items() if weight}
 
 
-@pytest.mark.parametrize(("length", "spread"), [(33, 1), (200, 1), (777, 400)])
-def test_a_chain_equals_the_forward_recursion(length, spread):
+@pytest.mark.parametrize(("length", "spread", "n"), [(33, 1, 3), (200, 1, 2), (777, 400, 3), (50, 1, 40)])
+def test_a_chain_equals_the_forward_recursion(length, spread, n):
     rng = np.random.default_rng(length)
-    steps, seen = spread * rng.normal(size=(length, 3, 3)), spread * rng.normal(size=(length + 1, 3))
+    steps, seen = spread * rng.normal(size=(length, n, n)), spread * rng.normal(size=(length + 1, n))
     scopes = [(i, i + 1) if i % 3 else (i + 1, i) for i in range(length)] + [(i,) for i in range(length + 1)]
     tables = [floats.from_logs(log) for log in (*(m if i % 3 else m.T for i, m in enumerate(steps)), *seen)]
-    scopes, tables, chains = split_chains(scopes, tables, [3] * (length + 1), {length})
+    scopes, tables, chains = split_chains(scopes, tables, [n] * (length + 1), {length})
     assert len(chains) == 1
-    plan = Plan(scopes, [3] * (length + 1), (length,))
+    plan = Plan(scopes, [n] * (length + 1), (length,))
     forward = seen[0]
     for step, weights in zip(steps, seen[1:]):
         forward = logsumexp(forward[:, None] + step, axis=0) + weights
-    got = floats.to_logs(contract(plan, floats.FLOATS, [*tables, chains[0].product()]))
+    got = floats.to_logs(contract(plan, floats.FLOATS, [*tables, *chains[0].products()]))
     np.testing.assert_allclose(got, forward, rtol=1e-12)
 
 
 def test_a_plan_that_cannot_fit_is_refused_with_its_size():
     plan = Plan(list(itertools.combinations(range(40), 2)), [2] * 40)
-    with pytest.raises(TooLarge, match=r"needs tables of [\d,]+ cells"):
+    with pytest.raises(NoRoom, match=r"needs tables of [\d,]+ cells"):
         plan.require_room()

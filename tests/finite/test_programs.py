@@ -61,3 +61,22 @@ def assert_agrees(seed):
 def test_random_blocks_have_the_tables_of_their_paths(route, batch):
     for seed in range(15 * batch, 15 * batch + 15):
         assert_agrees(seed + 1000 * (route == "wide"))
+
+
+def test_a_long_hidden_markov_model_is_tabulated_once_and_matches_the_forward_recursion(monkeypatch):
+    seen = [i * i % 7 % 2 for i in range(1500)]
+    model = giry.parse(f"""diagram chain() {{
+          x ~ Flip(1/2)
+          for y in {seen} {{ x ~ Flip((1 + 7 * x) / 10) observe y ~ Flip((1 + 2 * x) / 5) }}
+          return x
+        }}
+        eval last: chain""")
+    belief, log_mass = 0.5, 0.0
+    for y in seen:
+        on = 0.1 + 0.7 * belief
+        weights = (1 - on) * (0.2 if y else 0.8), on * (0.6 if y else 0.4)
+        belief, log_mass = weights[1] / sum(weights), log_mass + math.log(sum(weights))
+    first = model.eval("last")
+    monkeypatch.delattr(tabulation.Tabulator, "trace")
+    for result in (first, model.eval("last")):
+        assert (result.mean(), result.log_mass) == pytest.approx((belief, log_mass), rel=1e-12)

@@ -16,7 +16,7 @@ from giry.core.errors import Declined, GiryError, ZeroMass, nearest
 from giry.formats.bif import read_bif
 from giry.formats.text import write_atomically
 from giry.semantics.contraction.floats import normalised
-from giry.semantics.contraction.plan import TooLarge
+from giry.semantics.contraction.plan import NoRoom
 from giry.semantics.finite.networks import BayesNet, Setting
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ class Network:
         states = [self.net.variables[target].states for target in targets]
         free = tuple([target for target in dict.fromkeys(targets) if target not in seen and target not in done])
         if (count := math.prod(map(len, states))) > _MOST_JOINT_STATES:
-            raise GiryError(str(TooLarge(count, _MOST_JOINT_STATES)))
+            raise GiryError(str(NoRoom(count, _MOST_JOINT_STATES)))
         try:
             weights, log_evidence = normalised(self.net.joint(free, seen, done))
         except Declined as reason:

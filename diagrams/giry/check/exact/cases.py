@@ -21,7 +21,7 @@ from giry.semantics.finite.inputs import Fails, Inputs
 from giry.semantics.finite.kets import shaped, show_point
 from giry.semantics.finite.numbers import is_zero, shown, simplest
 from giry.semantics.finite.ratios import Ratio
-from giry.semantics.finite.scope import Unclear
+from giry.semantics.finite.scope import NotTabular
 from giry.semantics.finite.sums import possible
 from giry.semantics.finite.tables import Factor, Table
 from giry.semantics.finite.tabulation import Tabulator
@@ -45,7 +45,7 @@ class Finding(NamedTuple):
 
 def decide_at(goal: Comparison | Definedness, point: Mapping[Expr, Expr]) -> Finding:
     """Small cases are exact anyway. In a large one, balls with proved radii often show the answer far sooner."""
-    with suppress(Unclear):
+    with suppress(NotTabular):
         case = Case(goal, point, rounding=True)
         finding = case.decide()
         if not case.variables.estimated:
@@ -119,13 +119,13 @@ class Case:
                 continue
             if isinstance(gap, Ratio):
                 if not (plain and allowed and self.generic and self.generic.region.is_within(gap, allowed)):
-                    raise Unclear
+                    raise NotTabular
             elif plain and abs(gap) > allowed:
                 return self._entry(goal, difference)
             else:
                 unclear |= not (plain and abs(gap) <= allowed)
         if unclear:
-            raise Unclear
+            raise NotTabular
         return None
 
     def _reaches_a_formula(self, side: Side, value: Varying) -> bool:
@@ -143,7 +143,7 @@ class Case:
         weight = "weight" if goal.left.signed or goal.right.signed else "probability"
         at = f"the {weight} of {show_ket(shaped(goal.left.outputs, difference.at[count:]))}" if goal.cod else ""
         if self.generic:
-            raise Unclear
+            raise NotTabular
         sides = [simplest(difference.left), simplest(difference.right)]
         texts = [shown(side) for side in sides]
         if texts[0] == texts[1] or any(isinstance(side, arb) for side in sides):

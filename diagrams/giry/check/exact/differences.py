@@ -16,7 +16,7 @@ from giry.core.limits import tick
 from giry.core.values import Value
 from giry.semantics.finite.numbers import Number, is_zero, simplest
 from giry.semantics.finite.ratios import Ratio
-from giry.semantics.finite.scope import Unclear
+from giry.semantics.finite.scope import NotTabular
 from giry.semantics.finite.sums import Contraction, listing
 from giry.semantics.finite.tables import Factor, Key, Rows, relevant
 from giry.semantics.finite.values import Variables, Varying, scope_of
@@ -102,7 +102,7 @@ class _Wide:
             if isinstance(square, Ratio) or square > allowed**2:
                 far.append(more)
             elif not square <= allowed**2:
-                raise Unclear
+                raise NotTabular
         return far
 
     def _sum(self, factors: Sequence[Factor], key: Key, keep: Sequence[int]) -> Rows:

@@ -12,7 +12,7 @@ from collections.abc import Hashable, Sequence
 from giry.check.exact.signs import Region
 from giry.semantics.finite.inputs import Inputs
 from giry.semantics.finite.ratios import Ratio
-from giry.semantics.finite.scope import Unclear
+from giry.semantics.finite.scope import NotTabular
 from giry.semantics.finite.sums import Contraction
 from giry.semantics.finite.tabulation import Tabulator
 from giry.semantics.finite.traces import MISSING_ROWS, UPDATES, Division, Trace
@@ -24,7 +24,7 @@ class Generic:
         self.region = Region(tabulator.numbers, tabulator.params)
 
     def confirm(self, signed: bool, compared: bool) -> bool:
-        """Raise `Unclear` unless the result holds for all params that count. Say whether some might not count."""
+        """Raise `NotTabular` unless the result holds for all params that count. Say whether some might not count."""
         tabulator, region = self.tabulator, self.region
         sure = [
             d.masses[()].top for trace in self.traces for d in trace.divisions if d.cause in UPDATES and not d.scope
@@ -32,20 +32,20 @@ class Generic:
         region.excluded = frozenset().union(*map(region.roots, sure))
         while tabulator.numbers.obligations:
             if not region.holds(tabulator.numbers.obligations.popitem()[0]):
-                raise Unclear
+                raise NotTabular
         inner = list(filter(self._may_vanish, tabulator.inner_divisions))
         outer = [list(filter(self._may_vanish, trace.divisions)) for trace in self.traces]
         causes = {division.cause for divisions in (inner, *outer) for division in divisions}
         if "proportional" in causes or (compared and (causes or region.excluded) and (signed or region.is_thin)):
-            raise Unclear
+            raise NotTabular
         if compared and not causes.isdisjoint(MISSING_ROWS):
             if any(division.cause in MISSING_ROWS for division in inner):
-                raise Unclear
+                raise NotTabular
             left, right = ([(d.cause, self._risks(t, d)) for d in ds] for t, ds in zip(self.traces, outer))
             for own, other in ((left, right), (right, left)):
                 excused = set().union(*(risks for _, risks in other))
                 if any(cause in MISSING_ROWS and not risks <= excused for cause, risks in own):
-                    raise Unclear
+                    raise NotTabular
         return bool(causes or region.excluded)
 
     def _may_vanish(self, division: Division) -> bool:

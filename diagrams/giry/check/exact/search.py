@@ -23,7 +23,7 @@ from giry.core.limits import tick
 from giry.core.membership import count_values, member, substitute_type
 from giry.core.types import Interval
 from giry.semantics.finite.inputs import error_for
-from giry.semantics.finite.scope import Unclear, assignments, is_listable
+from giry.semantics.finite.scope import NotTabular, assignments, is_listable
 
 _Point = Mapping[Expr, Expr]
 _PROBES = 24
@@ -49,7 +49,7 @@ def decide(goal: Comparison | Definedness) -> Outcome:
     for point in assignments([symbol for symbol in symbols if is_listable(symbol)], {}, lenient=bool(reals)):
         try:
             finding = _for_all(goal, point, symbols, reals) if reals else decide_at(goal, point)
-        except Unclear:
+        except NotTabular:
             unclear = True
             continue
         if finding.found == Found.FAILS:
@@ -82,17 +82,17 @@ def _for_all(
     one_sided = None
     for count, probe in enumerate(itertools.chain(_probes(point, symbols, reals), [None])):
         if probe is not None:
-            with suppress(Unclear):
+            with suppress(NotTabular):
                 if (finding := decide_at(goal, probe)).found == Found.FAILS:
                     return finding
                 one_sided = one_sided or (finding if finding.found == Found.ONE_SIDE_UNDEFINED else None)
         if count == 0:
-            with suppress(Unclear):
+            with suppress(NotTabular):
                 if (finding := Case(goal, point, reals).decide()).found not in (Found.FAILS, Found.ONE_SIDE_UNDEFINED):
                     return finding
     if one_sided and Case(goal, point, reals).agrees_where_defined():
         return one_sided
-    raise Unclear
+    raise NotTabular
 
 
 def _probes(point: _Point, symbols: Sequence[Symbol], reals: Sequence[Symbol]) -> Iterator[_Point]:

@@ -20,7 +20,7 @@ from giry.core.ranges import conjuncts, evident
 from giry.core.types import Interval
 from giry.semantics.finite.numbers import Number, Numbers
 from giry.semantics.finite.ratios import Ratio
-from giry.semantics.finite.scope import Unclear
+from giry.semantics.finite.scope import NotTabular
 
 _MOST_TERMS = 70_000
 _RAISINGS = 12
@@ -53,7 +53,7 @@ class Region:
         self.boxes = [declared, narrowed] if self.facts else [declared]
 
     def _polynomial(self, expr: Expr) -> fmpq_mpoly | None:
-        with suppress(Unclear):
+        with suppress(NotTabular):
             if (ratio := self._ratio(self.numbers.of(expr))).bottom.is_one():
                 return ratio.top
         return None

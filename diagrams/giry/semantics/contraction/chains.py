@@ -7,6 +7,7 @@ and pairs that are alike only once.
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,13 +16,17 @@ from giry.semantics.contraction.floats import Weights, join, stacked
 from giry.semantics.contraction.order import Scope
 
 _SHORTEST = 32
-_WIDEST = 24  # states; beyond this, products of matrices cost more than the calls that they save
+_WIDEST = 64  # states
+_PRODUCTS_PER_CALL = 40_000
 
 
 class Chain:
-    """The matrices on a path of variables, each with the weights of the variable that it leads to."""
+    """The matrices along a path of variables, each with the weights of the variable that it leads to.
 
-    def __init__(self, links: Sequence[tuple[Weights, bool, Sequence[Weights]]]) -> None:
+    They come to a few products, over `scopes`. Rounds stop once they would cost more than the calls that they save.
+    """
+
+    def __init__(self, path: Sequence[int], links: Sequence[tuple[Weights, bool, Sequence[Weights]]]) -> None:
         numbers: dict[tuple[int, ...], int] = {}
         matrices: list[Weights] = []
         order = []
@@ -35,27 +40,32 @@ class Chain:
                 matrices.append(matrix)
             order.append(numbers[key])
         self.matrices = stacked(matrices)
-        # Each round has the distinct pairs to multiply, and the matrix that is left over at the end if there is one.
-        self.rounds: list[tuple[NDArray[np.int64], int | None]] = []
+        self.products_per_pair = self.matrices[0].shape[1] ** 3
+        # Each round has the matrices that are set aside, and the distinct pairs of the others.
+        self.rounds: list[tuple[list[int], NDArray[np.int64]]] = []
+        self.scopes: list[Scope] = []
         row = np.array(order)
-        while len(row) > 1:
-            base, odd = int(row.max()) + 1, int(row[-1]) if len(row) % 2 else None
-            pairs, row = np.unique(row[:-1:2] * base + row[1::2], return_inverse=True)
-            self.rounds.append((np.stack(np.divmod(pairs, base)), odd))
+        while len(row):
+            base, paired = int(row.max()) + 1, len(row) // 2 * 2
+            pairs, following = np.unique(row[:paired:2] * base + row[1::2], return_inverse=True)
+            if len(pairs) * self.products_per_pair > _PRODUCTS_PER_CALL * len(following):
+                paired, pairs, following = 0, pairs[:0], following[:0]
+            self.rounds.append((row[paired:].tolist(), np.stack(np.divmod(pairs, base))))
+            self.scopes += pairwise(path[paired:])
+            path, row = path[: paired + 1 : 2], following
 
-    def product(self) -> Weights:
+    def products(self) -> list[Weights]:
         array, shift, depth = self.matrices
-        products, tails = array.shape[1] ** 3, []
-        for pairs, odd in self.rounds:
-            if odd is not None:
-                tails.append((array[odd], shift, depth))
-            left, right = ((side, shift, depth) for side in array.take(pairs, axis=0))
-            array, shift, depth = join(left, right, "nab", "nbc", "nac", pairs.shape[1] * products)
-            del left, right
-        whole: Weights = array[0], shift, depth
-        for tail in reversed(tails):
-            whole = join(whole, tail, "ab", "bc", "ac", products)
-        return whole
+        results: list[Weights] = []
+        for aside, pairs in self.rounds:
+            results += [(array[i], shift, depth) for i in aside]
+            if count := pairs.shape[1]:
+                sides = ((side, shift, depth) for side in array.take(pairs, axis=0))
+                array, shift, depth = join(
+                    next(sides), next(sides), "nab", "nbc", "nac", count * self.products_per_pair
+                )
+                del sides  # Freed now, its memory serves the next round.
+        return results
 
 
 def split_chains(
@@ -76,22 +86,23 @@ def split_chains(
         and all(tables[slot][0].shape == (sizes[variable],) * 2 for slot in slots)
     }
     taken: set[int] = set()
-    ends, chains = [], []
+    chains = []
     for slot, scope in enumerate(scopes):
         if slot in taken or len(scope) != 2 or (scope[0] in inner) == (scope[1] in inner):
             continue
         start = here = scope[scope[0] in inner]
-        path = []
+        path, stops = [], [start]
         while True:
             backwards = scopes[slot][1] == here
             here = scopes[slot][not backwards]
+            stops.append(here)
             path.append((slot, backwards, vectors.get(here, []) if here in inner else []))
             if here not in inner:
                 break
             slot = links[here][links[here][0] == slot]
         if len(path) >= _SHORTEST and here != start:
             taken.update(used for link, _, weights in path for used in (link, *weights))
-            ends.append((start, here))
-            chains.append(Chain([(tables[link], back, [tables[i] for i in on]) for link, back, on in path]))
+            chains.append(Chain(stops, [(tables[link], back, [tables[i] for i in on]) for link, back, on in path]))
     left = [slot for slot in range(len(scopes)) if slot not in taken]
-    return [*(scopes[slot] for slot in left), *ends], [tables[slot] for slot in left], chains
+    made = [scope for chain in chains for scope in chain.scopes]
+    return [*(scopes[slot] for slot in left), *made], [tables[slot] for slot in left], chains

@@ -21,7 +21,7 @@ _WORTH_CHOOSING = 5_000
 _PRODUCTS_PER_CELL = 10
 
 
-class TooLarge(Declined):
+class NoRoom(Declined):
     """A contraction would not fit in memory."""
 
     def __init__(self, cells: int, limit: int) -> None:
@@ -41,7 +41,7 @@ class Plan:
         self.unit, self._sizes = len(scopes), sizes
         (cost, first), *others = elimination_orders(scopes, sizes, set(keep), passes)
         if cost > HOPELESS:
-            raise TooLarge(cost, MOST_CELLS)
+            raise NoRoom(cost, MOST_CELLS)
         self._follow(first, scopes, keep)
         for order in [order for cost, order in others if cost <= HOPELESS]:
             rival = copy(self)
@@ -98,7 +98,7 @@ class Plan:
         """Refuse a plan whose dense tables would not fit in memory."""
         needed = sum(self.cells) if keeping_messages else 3 * max(self.cells)
         if needed > MOST_CELLS:
-            raise TooLarge(needed, MOST_CELLS)
+            raise NoRoom(needed, MOST_CELLS)
 
     def _join_all(self, slots: list[int]) -> int:
         slots.sort(key=self.cells.__getitem__, reverse=True)
@@ -118,7 +118,7 @@ class Plan:
         every = first = self.scopes[left]
         products, second = self.cells[left], ""
         if len(first) + len(self.scopes[right]) > len(_LETTERS):
-            raise TooLarge(products, MOST_CELLS)
+            raise NoRoom(products, MOST_CELLS)
         for variable in self.scopes[right]:
             if variable in first:
                 uses[variable] -= 1

@@ -15,7 +15,7 @@ from typing import Any
 from flint import fmpq
 
 from giry.core.limits import tick
-from giry.semantics.contraction.plan import TooLarge
+from giry.semantics.contraction.plan import NoRoom
 from giry.semantics.contraction.run import Arithmetic
 
 Key = tuple[Any, ...]
@@ -82,7 +82,7 @@ def exact(budget: float = math.inf) -> Arithmetic[Sparse]:
                 if spent > budget:
                     raise OverBudget
                 if len(rows) > MOST_ROWS:
-                    raise TooLarge(len(rows), MOST_ROWS)
+                    raise NoRoom(len(rows), MOST_ROWS)
             for other, factor in matches:
                 place = kept(key + other)
                 rows[place] = rows[place] + entry * factor if place in rows else entry * factor

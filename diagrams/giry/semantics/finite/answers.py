@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from weakref import WeakKeyDictionary
 
 from flint import arb, fmpq
@@ -11,13 +11,14 @@ from flint import arb, fmpq
 from giry.core.errors import Declined, ZeroMass
 from giry.core.expr import Constant, Label
 from giry.core.membership import list_values
+from giry.core.program import Program
 from giry.core.types import Type
 from giry.core.values import Value, leaves, substitute_value
-from giry.semantics.contraction.plan import TooLarge
+from giry.semantics.contraction.plan import NoRoom
 from giry.semantics.finite.inputs import Inputs, error_for
 from giry.semantics.finite.kets import show_case, show_point, show_state, spelt, text_of, wire_name
 from giry.semantics.finite.numbers import Number, is_doubtful, is_zero, working
-from giry.semantics.finite.scope import Unclear
+from giry.semantics.finite.scope import NotTabular
 from giry.semantics.finite.sums import Contraction, listing, possible, pushed
 from giry.semantics.finite.tables import Rows
 from giry.semantics.finite.tabulation import Tabulator
@@ -25,29 +26,32 @@ from giry.semantics.finite.values import Varying, scope_of
 from giry.semantics.query import Answer, Marginal, Moment, Query
 
 _ACCURACY = 1e-8
-_MOST_KETS = 256
+_MOST_KETS = 1024
 _MOST_ENTRIES = 100_000
 
-_compiled: WeakKeyDictionary[Query, _Compiled] = WeakKeyDictionary()
+# Evaluating a program again runs its contraction again, but does not tabulate or plan.
+_compiled: WeakKeyDictionary[Program, dict[Hashable, _State | _Channel]] = WeakKeyDictionary()
 
 
 def answer(query: Query) -> Answer:
+    known, key = _compiled.setdefault(query.program, {}), (query.cod, query.names, query.is_channel, query.tolerance)
     with working():
-        if query not in _compiled:
-            _compiled[query] = _Channel(query) if query.dom else _State(query)
-        return _compiled[query].answer()
+        if key not in known:
+            known[key] = _Channel(query) if query.dom else _State(query)
+        return known[key].answer()
 
 
 class _Compiled:
     """A program as factors. It raises what the program raises at every input, or for a requirement at any."""
 
     def __init__(self, query: Query) -> None:
-        self.program, self.skipped = query.unscaled() if not query.dom and query.cod else (query.program, [])
-        self.dom, self.cod, self.names, self.tolerance = query.dom, query.cod, query.names, query.tolerance
+        program, self.skipped = query.unscaled() if not query.dom and query.cod else (query.program, [])
+        self.program = Program(program.inputs, (), program.outputs)  # The whole would keep itself in the cache.
+        self.cod, self.names, self.tolerance = query.cod, query.names, query.tolerance
         self.tabulator = Tabulator(rounding=True)
         self.variables = self.tabulator.variables
         self.inputs = inputs = Inputs(self.tabulator, self.program.inputs)
-        self.trace = self.tabulator.trace(self.program, inputs.values, inputs.factors)
+        self.trace = self.tabulator.trace(program, inputs.values, inputs.factors)
         self.masks = []
         for fails in inputs.failures(self.trace):
             if fails.failure.is_fault:
@@ -56,9 +60,6 @@ class _Compiled:
             self.masks.append(inputs.outside(fails))
             if not possible(self.variables, [*inputs.factors, *self.masks], ()):
                 raise error_for(fails.failure)
-
-    def answer(self) -> Answer:
-        raise NotImplementedError
 
     def error(self, numbers: Sequence[Number]) -> float:
         """The largest relative error."""
@@ -76,19 +77,20 @@ class _State(_Compiled):
         super().__init__(query)
         self.is_channel = query.is_channel
         variables, factors, outputs = self.variables, self.trace.factors, self.trace.outputs
-        self.scope = scope_of(outputs)
-        few = min(variables.cells(self.scope), math.prod(len(x.function.image) for x in dict.fromkeys(outputs)))
-        self.is_joint = few <= _MOST_KETS or len(self.scope) <= 1
+        read = scope_of(outputs)
+        outcomes = min(variables.cells(read), math.prod(len(x.function.image) for x in dict.fromkeys(outputs)))
         # Each part is some leaves of one wire, as values of one variable.
         self.parts: list[list[list[Varying]]] = []
         remaining = iter(outputs)
         for shape, type in zip(self.program.outputs, self.cod):
             own = [next(remaining) for _ in leaves(shape)]
-            groups = [own] if list_values(type) is not None else [[leaf] for leaf in own]
+            groups = [own] if len(own) == 1 or list_values(type) is not None else [[leaf] for leaf in own]
             self.parts.append([self._on_one_variable(group) for group in groups])
-        kept = scope_of([leaf for wire in self.parts for part in wire for leaf in part])
-        self.contraction = Contraction(variables, factors, kept, rounding=True, apart=not self.is_joint)
-        self.scope = kept
+        self.scope = scope_of([leaf for wire in self.parts for part in wire for leaf in part])
+        self.is_joint = len(self.scope) <= 1 or (
+            outcomes <= _MOST_KETS and variables.cells(self.scope) <= _MOST_ENTRIES
+        )
+        self.contraction = Contraction(variables, factors, self.scope, rounding=True, apart=not self.is_joint)
 
     def _on_one_variable(self, values: list[Varying]) -> list[Varying]:
         if len(scope_of(values)) <= 1:
@@ -121,8 +123,8 @@ class _State(_Compiled):
 
         wires = [[weights(part) for part in wire] for wire in self.parts]
         marginals = tuple(map(self._marginal, self.names, self.program.outputs, self.cod, wires))
-        if self.is_joint and len(first) <= 4 * _MOST_KETS:
-            rows = pushed(self.variables, first, self.scope, [x for wire in self.parts for part in wire for x in part])
+        outputs = [leaf for wire in self.parts for part in wire for leaf in part]
+        if self.is_joint and len(rows := pushed(self.variables, first, self.scope, outputs)) <= _MOST_KETS:
             text = show_state({key: weight / scale for key, weight in rows.items()}, self.program.outputs, self.cod)
         else:
             text = self._summary(wires, marginals)
@@ -137,11 +139,11 @@ class _State(_Compiled):
         return "\n".join(lines)
 
     def _marginal(self, name: str | None, shape: Value, type: Type, parts: Sequence[Rows]) -> Marginal:
-        values = list_values(type)
+        values = list_values(type) if isinstance(shape, tuple) else list_values(type, _MOST_ENTRIES)
         probabilities = None
         if values is not None:
             if not all(isinstance(leaf, Constant) for key in parts[0] for leaf in key):
-                raise Unclear
+                raise NotTabular
             probabilities = {text_of(value): _float(parts[0].get(tuple(leaves(value)), fmpq(0))) for value in values}
         moments = [self._moments(rows, i) for rows in parts for i in range(len(next(iter(rows))))]
         means, sds = (_nested(shape, (pair[i] for pair in moments)) for i in (0, 1))
@@ -152,7 +154,7 @@ class _State(_Compiled):
             return None, None
         points = [(self.tabulator.numbers.of(leaves(key)[place]), weight) for key, weight in rows.items()]
         if not all(arb(x).rad() <= math.ulp(1) * abs(arb(x).mid()) for x, _ in points):
-            raise Unclear
+            raise NotTabular
         mean = sum(x * weight for x, weight in points)
         variance = sum((x - mean) * (x - mean) * weight for x, weight in points)
         return _float(mean), None if variance < 0 else float(abs(arb(variance).mid()).sqrt())
@@ -168,7 +170,7 @@ class _Channel(_Compiled):
             if (cells := variables.cells(scope_of(values))) > 100 * _MOST_ENTRIES or (
                 variables.cells(inputs.scope) > _MOST_ENTRIES
             ):
-                raise TooLarge(cells, _MOST_ENTRIES)
+                raise NoRoom(cells, _MOST_ENTRIES)
         rows = listing(variables, [*self.trace.factors, *self.masks], values, rounding=True)
         count = len(inputs.values)
         states: dict[tuple[Value, ...], Rows] = {}

@@ -11,7 +11,7 @@ from giry.core.program import Program
 from giry.semantics.finite.inputs import error_for
 from giry.semantics.finite.kets import shaped
 from giry.semantics.finite.numbers import working
-from giry.semantics.finite.scope import Unclear, require_finite
+from giry.semantics.finite.scope import NotTabular, require_finite
 from giry.semantics.finite.tables import Rows
 from giry.semantics.finite.tabulation import Tabulator
 from giry.semantics.finite.traces import UNCLEAR, Failure
@@ -26,7 +26,7 @@ def exact_rows(program: Program, point: Mapping[Expr, Expr]) -> Rows:
     with working():
         rows = Tabulator(point).measure(program, tuple(point[symbol] for symbol in program.input_symbols))
     if isinstance(rows, Failure):
-        raise Unclear() if rows is UNCLEAR else error_for(rows)
+        raise NotTabular() if rows is UNCLEAR else error_for(rows)
     if not all(isinstance(w, fmpq) and all(isinstance(x, Constant) for x in key) for key, w in rows.items()):
-        raise Unclear
+        raise NotTabular
     return {shaped(program.outputs, key): weight for key, weight in rows.items()}

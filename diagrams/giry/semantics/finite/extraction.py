@@ -17,7 +17,7 @@ from giry.core.program import Kind
 from giry.core.types import Type
 from giry.core.values import Value, bind, leaves, with_leaves
 from giry.semantics.contraction.floats import Array
-from giry.semantics.contraction.plan import TooLarge
+from giry.semantics.contraction.plan import NoRoom
 from giry.semantics.evaluation import compile_query
 from giry.semantics.finite import evaluate
 from giry.semantics.finite.kets import text_of
@@ -104,7 +104,7 @@ class _Extractor:
             self.results.append(Varying((variable,), Function(variables.domains[variable])))
         scope = (*parents, *made)
         if (cells := variables.cells(scope)) > MOST_ROWS:
-            raise TooLarge(cells, MOST_ROWS)
+            raise NoRoom(cells, MOST_ROWS)
         places = [{value: i for i, value in enumerate(axis)} for axis in variables.axes(scope)]
         joint = np.zeros([len(axis) for axis in places])
         for key, weight in rows.items():
@@ -117,7 +117,7 @@ class _Extractor:
     def _whole(self, shape: Value, parts: Sequence[Varying]) -> Varying:
         scope = scope_of(parts)
         if (cells := self.variables.cells(scope)) > MOST_ROWS:
-            raise TooLarge(cells, MOST_ROWS)
+            raise NoRoom(cells, MOST_ROWS)
         columns = [self.variables.column(part, scope) for part in parts]
         return Varying(scope, Function([with_leaves(shape, row) for row in zip(*columns)]))
 

@@ -9,8 +9,8 @@ from giry.core.errors import Declined, GiryError, Undefined, ZeroMass
 from giry.core.expr import TRUE, Expr, Symbol, symbols_in
 from giry.core.membership import exprs_in
 from giry.core.values import Value, leaves
-from giry.semantics.contraction.plan import TooLarge
-from giry.semantics.finite.scope import Unclear, assignments, count_of
+from giry.semantics.contraction.plan import NoRoom
+from giry.semantics.finite.scope import NotTabular, assignments, count_of
 from giry.semantics.finite.sums import possible
 from giry.semantics.finite.tables import Factor, Key, Table, relevant
 from giry.semantics.finite.tabulation import Tabulator
@@ -68,7 +68,7 @@ class Inputs:
             scope = tuple(factor.scope[0] for factor in factors if factor.defines and factor.scope[-1] in self.symbols)
             if not masks or possible(self.variables, factors, ()):
                 if trace.failure_at(hazard) is UNCLEAR:
-                    raise Unclear
+                    raise NotTabular
                 if hazard.failure.is_fault and self.variables.cells(scope) > _MOST_VALUES:
                     yield Fails(scope, [self.example(factors, scope)], hazard.failure)
                 fails = Fails(scope, possible(self.variables, factors, self._listable(scope)), hazard.failure)
@@ -77,7 +77,7 @@ class Inputs:
 
     def _listable(self, scope: tuple[int, ...]) -> tuple[int, ...]:
         if (cells := self.variables.cells(scope)) > _MOST_VALUES:
-            raise TooLarge(cells, _MOST_VALUES)
+            raise NoRoom(cells, _MOST_VALUES)
         return scope
 
     def inside(self, fails: Fails) -> Factor:

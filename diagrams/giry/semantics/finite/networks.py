@@ -12,7 +12,7 @@ import numpy as np
 from giry.semantics.contraction import floats
 from giry.semantics.contraction.floats import FLOATS, Array, Weights
 from giry.semantics.contraction.order import Scope
-from giry.semantics.contraction.plan import Plan, TooLarge
+from giry.semantics.contraction.plan import NoRoom, Plan
 from giry.semantics.contraction.run import Messages, contract
 
 Setting = Mapping[int, int]
@@ -95,7 +95,7 @@ class BayesNet:
     def _parts(self, targets: Scope, given: Setting, done: Setting) -> list[_Query]:
         """One query, or if that is cheaper one for each line of ancestors: an unseen child links its parents."""
         whole, left, parts = [], set(targets), []
-        with suppress(TooLarge):
+        with suppress(NoRoom):
             whole.append(self._query(targets, given, done, apart=True))
         effort = whole[0].plan.effort if whole else math.inf
         if effort < _WORTH_SPLITTING:

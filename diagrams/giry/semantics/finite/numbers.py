@@ -17,7 +17,7 @@ from giry.core.limits import NUMBER_BITS, bulk_allocation, tick
 from giry.core.printing import show_number
 from giry.core.types import REAL
 from giry.semantics.finite.ratios import Ratio
-from giry.semantics.finite.scope import Unclear
+from giry.semantics.finite.scope import NotTabular
 
 Number: TypeAlias = Any
 """An `fmpq`, an `arb` or a `Ratio`. Balls and ratios never meet."""
@@ -73,7 +73,7 @@ class Numbers:
 
     def at(self, expr: Expr, point: Mapping[Expr, Expr], roughly: bool) -> Number:
         """The weight at a point. Working on numbers is far quicker than substituting, but knows fewer exact values."""
-        with suppress(Unclear):
+        with suppress(NotTabular):
             values = {symbol: arb(self.of(value)) if roughly else self.of(value) for symbol, value in point.items()}
             number = fold(expr, self._visit, values)
             if not isinstance(number, arb) or (roughly and not is_doubtful(number)):
@@ -84,7 +84,7 @@ class Numbers:
         """A number of which it is known whether it is 0."""
         number = self.of(expr)
         if is_doubtful(number):
-            raise Unclear
+            raise NotTabular
         return number
 
     def as_value(self, number: Number) -> Expr:
@@ -101,7 +101,7 @@ class Numbers:
             return expr
         try:
             operands = [self.of(arg) for arg in expr.args]
-        except Unclear:
+        except NotTabular:
             return expr
         difference = simplest(operands[0] - operands[1] if expr.op in _COMPARISONS else operands[0])
         if isinstance(difference, Ratio):
@@ -130,11 +130,11 @@ class Numbers:
             elif node.op in _ON_BALLS and not self.indeterminates:
                 result = _ON_BALLS[node.op](*map(arb, args))
             else:
-                raise Unclear
+                raise NotTabular
         except ZeroDivisionError:
-            raise Unclear from None
+            raise NotTabular from None
         if isinstance(result, arb) and not result.is_finite():
-            raise Unclear
+            raise NotTabular
         return simplest(result)
 
 

@@ -17,7 +17,7 @@ from giry.core.types import Finite, Interval
 _finite: WeakSet[Program] = WeakSet()
 
 
-class Unclear(NotApplicable):
+class NotTabular(NotApplicable):
     """A weight, bound or condition is not a number that tables can hold, or its sign is not known."""
 
 
@@ -57,7 +57,7 @@ def _choices(symbol: Symbol, known: Mapping[Expr, Expr]) -> Sequence[Expr] | ran
             return values
         case Interval(Num() as lo, Num() as hi):
             return range(math.ceil(lo.value), math.floor(hi.value) + 1)
-    raise Unclear
+    raise NotTabular
 
 
 def assignments(
@@ -73,7 +73,7 @@ def assignments(
             pending.append(iter(_choices(symbols[len(pending)], point)))
         elif (holds := substitute(where, point)) is not FALSE:
             if holds is not TRUE and not lenient:
-                raise Unclear
+                raise NotTabular
             yield dict(point)
         while pending and (value := next(pending[-1], None)) is None:
             pending.pop()

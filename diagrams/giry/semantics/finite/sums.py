@@ -13,7 +13,7 @@ from flint import arb, fmpq
 
 from giry.core.limits import tick
 from giry.semantics.contraction import sparse
-from giry.semantics.contraction.plan import MOST_CELLS, Plan, TooLarge
+from giry.semantics.contraction.plan import MOST_CELLS, NoRoom, Plan
 from giry.semantics.contraction.run import Arithmetic, Messages, contract
 from giry.semantics.finite.numbers import is_zero, product
 from giry.semantics.finite.tables import Factor, Key, Rows, Table, relevant
@@ -60,13 +60,13 @@ class Contraction:
             return self._exactly(math.inf)
         size = sum(table.size for table in tables)
         if len(tables) <= _FEW_FACTORS and (size <= _CHEAP or sum(table.cells for table in tables) > 20 * size):
-            with suppress(sparse.OverBudget, TooLarge):
+            with suppress(sparse.OverBudget, NoRoom):
                 return self._exactly(min(max(_CHEAP, self._plan.cost // _FLOATS_PER_EXACT), 100 * _CHEAP))
         try:
             results = self._in_floats()
-        except TooLarge as refusal:
+        except NoRoom as refusal:
             # Tables that are mostly zeros may still fit.
-            with suppress(sparse.OverBudget, TooLarge):
+            with suppress(sparse.OverBudget, NoRoom):
                 return self._exactly(10 * _CHEAP + 20 * size)
             raise refusal from None
         self._needs_floats = True
@@ -123,7 +123,7 @@ class Contraction:
 
         scopes, sizes = [factor.scope for factor in self.factors], self.variables.sizes
         if (largest := max(factor.table.cells for factor in self.factors)) > MOST_CELLS // 4:
-            raise TooLarge(4 * largest, MOST_CELLS)
+            raise NoRoom(4 * largest, MOST_CELLS)
         scopes, tables, chains = split_chains(scopes, [f.table.dense for f in self.factors], sizes, set(self.wanted))
         plan = Plan(self._unseen(scopes), sizes, self.keep) if chains else self._plan
         plan.require_room(keeping_messages=self.apart)
@@ -133,7 +133,7 @@ class Contraction:
         from giry.semantics.contraction import floats
 
         plan, tables, chains, scopes = self._dense
-        tables = [*tables, *(chain.product() for chain in chains)]
+        tables = [*tables, *(table for chain in chains for table in chain.products())]
         for i, scope in enumerate(scopes):
             if not self._seen.keys().isdisjoint(scope):
                 at = [self.variables.domains[v].index(self._seen[v]) if v in self._seen else slice(None) for v in scope]

@@ -19,12 +19,12 @@ from giry.core.limits import tick
 from giry.core.program import Draw, Fault, Let, Pin, Plate, Program, Require, Rescale, Statement, Sum, Weigh
 from giry.core.tables import TableLaw
 from giry.core.values import Value, leaves
-from giry.semantics.contraction.plan import TooLarge
+from giry.semantics.contraction.plan import NoRoom
 from giry.semantics.finite.numbers import Number, Numbers, is_doubtful, is_zero, product, simplest
 from giry.semantics.finite.pieces import has_wide_arms, pieces
 from giry.semantics.finite.plates import distinct_rows
 from giry.semantics.finite.ratios import Ratio
-from giry.semantics.finite.scope import Unclear, assignments, count_of
+from giry.semantics.finite.scope import NotTabular, assignments, count_of
 from giry.semantics.finite.sums import LONGEST_EXACT, listing
 from giry.semantics.finite.tables import Factor, Key, Rows, Table, table_of
 from giry.semantics.finite.traces import UNCLEAR, Division, Failure, Hazard, Trace
@@ -171,14 +171,14 @@ class Tabulator:
             if args not in known:
                 try:
                     known[args] = (self._has_failed_values and _first_failure(args)) or outcomes(args)
-                except Unclear:
+                except NotTabular:
                     known[args] = UNCLEAR
             if isinstance(result := known[args], Failure):
                 failed.setdefault(result, []).append(key)
             else:
                 rows.update({key + (own if count < 2 else (own,)): weight for own, weight in result.items()})
                 if len(rows) > MOST_ROWS:
-                    raise TooLarge(len(rows), MOST_ROWS)
+                    raise NoRoom(len(rows), MOST_ROWS)
         axes = self.variables.axes(joint.scope)
         # A draw with no outcome is never passed, so what follows may read any value from it.
         nothing: Value = UNCLEAR if count < 2 else (UNCLEAR,) * count

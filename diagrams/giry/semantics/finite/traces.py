@@ -14,7 +14,7 @@ from giry.core.expr import Expr
 from giry.core.limits import tick
 from giry.core.program import Fault
 from giry.core.values import Value
-from giry.semantics.contraction.plan import TooLarge
+from giry.semantics.contraction.plan import NoRoom
 from giry.semantics.finite.ratios import Ratio
 from giry.semantics.finite.sums import possible
 from giry.semantics.finite.tables import Factor, Key, Table, relevant
@@ -120,6 +120,6 @@ class Trace:
             binds = bool(factor.scope) and factor.scope[-1] >= first and factor.scope[-1] not in bound
             bound.update(factor.scope)
             if (cells := len(others) * variables.cells(read := factor.scope[: len(factor.scope) - binds])) > MOST_ROWS:
-                raise TooLarge(cells, MOST_ROWS)
+                raise NoRoom(cells, MOST_ROWS)
             resting = variables.domains[factor.scope[-1]][:1] if binds else ()
             self.factors.append(gated(factor, [(*key, *resting) for key in variables.keys(read)]))

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 from giry.core.expr import Expr
 from giry.core.limits import tick
 from giry.core.values import Value
-from giry.semantics.contraction.plan import TooLarge
+from giry.semantics.contraction.plan import NoRoom
 from giry.semantics.finite.tables import Domain, Factor, Key, Table
 
 T = TypeVar("T")
@@ -135,7 +135,7 @@ class Variables:
                 operands = [self.compacted(value, factors) for value in operands]
                 scope = scope_of(operands)
             if self.cells(scope) > MOST_ROWS:
-                raise TooLarge(self.cells(scope), MOST_ROWS)
+                raise NoRoom(self.cells(scope), MOST_ROWS)
         place = scope.index
         shapes = [(function, *map(place, own)) if own else function for own, function in operands]
         return Joint(scope, operands, (*shapes, *[self._identity(self.domains[variable]) for variable in scope]))
