@@ -39,7 +39,7 @@ class Printer:
                 return ()
             box = self._expression(node.op)
             if not results:
-                statements.append(f"observe {box}({given})")
+                statements.append(f"observe {box}" + (f"({given})" if given else ""))
             elif (
                 node.op.kind == Kind.FUNCTION and given
             ):  # Applying a `fun` would give a value, which `~` does not take.
