@@ -158,3 +158,11 @@ def test_integrating_out_keeps_the_measure():
         lambda m: stats.cauchy.pdf(float(m)) * stats.norm.pdf([1, 2, 3, 5], float(m), 5**0.5).prod(), [-20, 0, 3, 20]
     )
     assert model.eval("groups").log_mass == pytest.approx(math.log(exact), rel=1e-8)
+
+
+def test_a_loop_inside_a_loop_keeps_its_own_rows():
+    model = giry.parse("""diagram nested() {
+        x ~ Beta(1, 1)
+        for i in 1..4 { observe (if i > 2 then 2 else 1)  for j in 1..4 { observe 1 ~ Flip(x) } }
+        return x }""")
+    assert answer("nested", model).text == "4/17 * Beta(17, 1)"

@@ -32,8 +32,7 @@ _LONGEST_FRACTION = 24
 
 def _values(values: Sequence[Rat], shape: Sequence[Value], point: Point) -> tuple[Value, ...]:
     images = {x: rat(value) for x, value in point.items()}
-    shaped = wires_of(shape, (Writer().value(substitute(value, images, Facts())) for value in values))
-    return shaped
+    return wires_of(shape, (Writer().value(substitute(value, images, Facts())) for value in values))
 
 
 def _inputs(run: Run, point: Point) -> dict[str, str]:

@@ -17,6 +17,7 @@ from giry.semantics.symbolic.algebra.balls import as_float, sign_of
 from giry.semantics.symbolic.algebra.facts import Facts, Split
 from giry.semantics.symbolic.algebra.ring import Atom, Rat, rat
 from giry.semantics.symbolic.algebra.signs import NON_NEG, Constraint
+from giry.semantics.symbolic.algebra.terms import Term
 from giry.semantics.symbolic.algebra.writing import Writer
 from giry.semantics.symbolic.comparing import Comparer, ball_of_sum, residue
 from giry.semantics.symbolic.forms import Part, Printer, distinct_names, program_of_parts, wires_of, writable
@@ -58,14 +59,16 @@ class Evaluation:
         pieces = eliminate_hidden(self.side.pieces)
         if any(piece.infinite for piece in pieces):
             raise Declined("The total mass is infinite, or not shown to be finite.")
+        # The mass is the quickest way to find that there is no closed form.
+        has_numbers = not self.run.given and not self.query.dom
+        if (mass := masses(pieces) if has_numbers else []) is None or (has_numbers and self.side.gaps):
+            raise Declined("The total mass is infinite, or not shown to be finite.")
         text = self._text(pieces)
-        answer = Answer(METHOD, "") if self.run.given or self.query.dom else self._numbers(pieces)
+        answer = self._numbers(pieces, mass) if has_numbers else Answer(METHOD, "")
         return replace(answer, text=text, error_estimate=0.0 if self.recogniser.exact else _ROUNDING)
 
-    def _numbers(self, pieces: Sequence[Piece]) -> Answer:
+    def _numbers(self, pieces: Sequence[Piece], mass: Sequence[Term]) -> Answer:
         query = self.query
-        if self.side.gaps or (mass := masses(pieces)) is None:
-            raise Declined("The total mass is infinite, or not shown to be finite.")
         sign = sign_of(lambda: ball_of_sum(mass, {}))
         if sign is None and (gap := residue(mass, [], Facts())) and not gap.factor:
             sign = 0

@@ -12,7 +12,7 @@ from flint import fmpq
 from giry.core.builder import pure_weight
 from giry.core.columns import Column
 from giry.core.errors import NotApplicable
-from giry.core.expr import Expr, Num, fold, symbols_in
+from giry.core.expr import Expr, Num, fold, subterms
 from giry.core.limits import tick
 from giry.core.program import Draw, Let, Pin, Plate, Program, Statement, Weigh
 from giry.core.values import leaves
@@ -207,7 +207,7 @@ def compile_filter(program: Program) -> Filter:
         compiler.add(statement)
     made = compiler.filter
     made.outputs = [compiler.step(None, compiler.polynomial(leaf), _0) for leaf in leaves(program.outputs)]
-    if symbols_in(*made.factors) or not compiler.variables:
+    if any(node.op in ("symbol", "mass") for node in subterms(*made.factors)) or not compiler.variables:
         raise NotApplicable
     last_use = {x: i for i, step in enumerate([*made.steps, *made.outputs]) for x, _ in step.form}
     slots: dict[int, int] = {}

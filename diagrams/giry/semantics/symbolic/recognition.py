@@ -128,7 +128,7 @@ class Recogniser:
                 yield from self._match_any(piece, xs, len(wire), facts)
         # What the program draws last is taken first, so that a hierarchy keeps its order.
         ages = {piece.values[i].factor.lone: getattr(leaf, "serial", 0) for i, leaf in enumerate(leaves(self.shape))}
-        for x in sorted(piece.variables[::-1], key=lambda x: -ages.get(x, math.inf)):
+        for x in sorted(piece.variables, key=lambda x: (ages.get(x, math.inf), x.index), reverse=True):
             yield from self._match_any(piece, [x], 0, facts)
 
     def _match_any(self, piece: Piece, xs: Sequence[Atom], size: int, facts: Facts) -> Iterator[_Match]:

@@ -7,6 +7,7 @@ from functools import reduce
 from itertools import pairwise
 from operator import or_
 from random import Random
+from typing import Any
 
 from flint import arb, ctx, fmpq, fmpq_poly
 
@@ -109,7 +110,8 @@ def _cuts(value: Rat, x: Atom, point: Point) -> list[fmpq]:
         line = fmpq_poly([_middle(ball(part, older)) if c is None else c for part, c in zip(parts, exact)])
         if line.degree() < 2:
             return [-line[0] / line[1]] if line.degree() == 1 else []
-        rough = [_middle(root.real) for root, _ in line.numer().complex_roots() if root.imag.contains(0)]
+        roots: list[Any] = line.numer().complex_roots()
+        rough = [_middle(root.real) for root, _ in roots if root.imag.contains(0)]
         return [*rough, *(-f[0] / f[1] for f, _ in line.factor()[1] if f.degree() == 1)]
 
 

@@ -6,7 +6,6 @@ related in ways that the ring does not know, so a formal difference never refute
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -20,15 +19,18 @@ from typing import Any
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 
 from giry.core.errors import Declined
-from giry.core.limits import tick
+from giry.semantics.symbolic.algebra.polynomials import (
+    TOO_LARGE,
+    cancelled,
+    coefficients_of,
+    composed,
+    factored,
+    reduced,
+    times,
+)
 
-# FLINT cannot be interrupted, so sizes are what keeps one operation short.
 _MOST_ATOMS = 1024
-_MOST_TERMS = 100_000
-_MOST_PRODUCTS = 20_000_000
-_HIGHEST_DEGREE = 400
 _GENERATOR = re.compile(r"x(\d+)")
-_TOO_LARGE = "The formulas grow too large for exact algebra."
 
 
 class Degenerate(Declined):
@@ -89,7 +91,7 @@ class Ring:
         index = len(self.atoms)
         if index == self.context.nvars():
             if index >= _MOST_ATOMS:
-                raise Declined(_TOO_LARGE)
+                raise Declined(TOO_LARGE)
             self.context = fmpq_mpoly_ctx.get(("x", 2 * index), "lex")
         made = Atom(kind, index, args, data, integer, mask=reduce(or_, (arg.mask for arg in args), 1 << index))
         self.atoms.append(made)
@@ -245,7 +247,7 @@ class Rat:
             return Rat(a + c, b) if b.is_one() else quotient(a + c, b)
         shared = b.gcd(d)
         b, rest = b / shared, d / shared
-        return quotient(_times(a, rest) + _times(c, b), _times(b, d))
+        return quotient(times(a, rest) + times(c, b), times(b, d))
 
     def __sub__(self, other: Number) -> Rat:
         return self + -rat(other)
@@ -257,8 +259,8 @@ class Rat:
         if not isinstance(other, Rat):
             return Rat(self.num * other, self.den) if other else rat(0)
         (a, b), (c, d) = self.parts(), other.parts()
-        (a, d), (c, b) = _cancelled(a, d), _cancelled(c, b)
-        return quotient(_times(a, c), _times(b, d), coprime=True)
+        (a, d), (c, b) = cancelled(a, d), cancelled(c, b)
+        return quotient(times(a, c), times(b, d), coprime=True)
 
     __radd__, __rmul__ = __add__, __mul__
 
@@ -284,7 +286,7 @@ class Rat:
         num, den = self.parts()
         if not den.derivative(of.index).is_zero():
             return None
-        return [polynomial(part) if den.is_one() else quotient(part, den) for part in _coefficients(num, of.index)]
+        return [polynomial(part) if den.is_one() else quotient(part, den) for part in coefficients_of(num, of.index)]
 
     def polynomial_in(self, x: Atom) -> list[Rat] | None:
         """The coefficients, if the variable occurs in no other atom either."""
@@ -295,7 +297,7 @@ class Rat:
         (num, den), i = self.parts(), of.index
         if (slope := den.derivative(i)).is_zero():
             return quotient(num.derivative(i), den)
-        return quotient(_times(num.derivative(i), den) - _times(num, slope), _times(den, den))
+        return quotient(times(num.derivative(i), den) - times(num, slope), times(den, den))
 
     def monomials(self) -> list[tuple[fmpq, dict[Atom, int]]]:
         """The terms of the numerator."""
@@ -309,7 +311,7 @@ class Rat:
             groups = {
                 (*powers, power): part
                 for powers, whole in groups.items()
-                for power, part in enumerate(_coefficients(whole, each.index))
+                for power, part in enumerate(coefficients_of(whole, each.index))
                 if not part.is_zero()
             }
         return {powers: polynomial(part) for powers, part in groups.items()}
@@ -318,8 +320,11 @@ class Rat:
         """A constant, and irreducible polynomials with their powers, which are negative for the denominator."""
         key, notes = ("factors", self), ring().notes
         if key not in notes:
-            (top, above), (bottom, below) = _factored(self.num), _factored(self.den)
-            notes[key] = top / bottom, [*above, *((factor, -power) for factor, power in below)]
+            (top, above), (bottom, below) = factored(self.num), factored(self.den)
+            notes[key] = (
+                top / bottom,
+                [(polynomial(f), power * side) for side, own in ((1, above), (-1, below)) for f, power in own],
+            )
         found: tuple[fmpq, list[tuple[Rat, int]]] = notes[key]
         return found
 
@@ -333,8 +338,8 @@ class Rat:
         if not changed:
             return self
         changes = [(each.index, *images[each].parts()) for each in changed]
-        (num, top), (den, bottom) = (_composed(part, changes) for part in self.parts())
-        return quotient(_times(num, bottom), _times(den, top))
+        (num, top), (den, bottom) = (composed(part, changes) for part in self.parts())
+        return quotient(times(num, bottom), times(den, top))
 
 
 Number = Rat | int | fmpq
@@ -366,7 +371,7 @@ def quotient(num: fmpq_mpoly, den: fmpq_mpoly, coprime: bool = False) -> Rat:
         if not (num.derivative(root.index).is_zero() and den.derivative(root.index).is_zero()):
             generator = ring().context.gen(root.index)
             lift = generator ** (-int(den.term_content().degrees()[root.index]) % degree) if not den.is_zero() else 1
-            num, den = (_reduced(part * lift, generator**degree, power.parts()[0]) for part in (num, den))
+            num, den = (reduced(part * lift, generator**degree, power.parts()[0]) for part in (num, den))
             coprime = False
     if den.is_one():
         return Rat(num, den)
@@ -375,75 +380,6 @@ def quotient(num: fmpq_mpoly, den: fmpq_mpoly, coprime: bool = False) -> Rat:
     if num.is_zero():
         return polynomial(num)
     if not coprime:
-        num, den = _cancelled(num, den)
+        num, den = cancelled(num, den)
     lead = den.leading_coefficient()
     return Rat(num / lead, den / lead)
-
-
-def _reduced(poly: fmpq_mpoly, old: fmpq_mpoly, new: fmpq_mpoly) -> fmpq_mpoly:
-    while not (split := divmod(poly, old))[0].is_zero():
-        poly = split[1] + _times(split[0], new)
-    return poly
-
-
-def _cancelled(left: fmpq_mpoly, right: fmpq_mpoly) -> tuple[fmpq_mpoly, fmpq_mpoly]:
-    if right.is_one() or left.is_one():
-        return left, right
-    shared = left.gcd(right)
-    return (left, right) if shared.is_one() else (left / shared, right / shared)
-
-
-def _times(left: fmpq_mpoly, right: fmpq_mpoly) -> fmpq_mpoly:
-    tick()
-    if len(left) * len(right) > _MOST_PRODUCTS or len(product := left * right) > _MOST_TERMS:
-        raise Declined(_TOO_LARGE)
-    if product.total_degree() > _HIGHEST_DEGREE:
-        raise Declined(_TOO_LARGE)
-    return product
-
-
-def _coefficients(poly: fmpq_mpoly, index: int) -> list[fmpq_mpoly]:
-    generator, parts = poly.context().gen(index), []
-    while True:
-        poly, rest = divmod(poly, generator)
-        parts.append(rest)
-        if poly.is_zero():
-            return parts
-
-
-def _factored(poly: fmpq_mpoly) -> tuple[fmpq, list[tuple[Rat, int]]]:
-    tick()
-    if poly.is_constant():
-        return poly.leading_coefficient(), []
-    if poly.total_degree() == 1:
-        # FLINT is slow to find that a line has no factors.
-        parts = poly.coeffs()
-        content = fmpq(math.gcd(*(int(c.p) for c in parts)), math.lcm(*(int(c.q) for c in parts)))
-        content = content if parts[0] > 0 else -content
-        return content, [(polynomial(poly / content), 1)]
-    if len(poly) > _MOST_TERMS // 10:
-        raise Declined(_TOO_LARGE)
-    constant, factors = poly.factor()
-    return constant, [(polynomial(factor), int(power)) for factor, power in factors]
-
-
-def _composed(poly: fmpq_mpoly, changes: Sequence[tuple[int, fmpq_mpoly, fmpq_mpoly]]) -> tuple[fmpq_mpoly, fmpq_mpoly]:
-    """The polynomial at these quotients, over the common denominator that its degrees call for."""
-    degrees = poly.degrees()
-    changes = [change for change in changes if degrees[change[0]] > 0]
-
-    def horner(part: fmpq_mpoly, level: int) -> fmpq_mpoly:
-        if level == len(changes) or part.is_zero():
-            return part
-        index, num, den = changes[level]
-        parts = _coefficients(part, index)
-        result, scale = part * 0, den ** (int(degrees[index]) + 1 - len(parts))
-        for coefficient in reversed(parts):
-            result, scale = _times(result, num) + _times(horner(coefficient, level + 1), scale), _times(scale, den)
-        return result
-
-    common = poly.context().constant(1)
-    for index, _, den in changes:
-        for _ in range(0 if den.is_one() else int(degrees[index])):
-            common = _times(common, den)
-    return horner(poly, 0), common

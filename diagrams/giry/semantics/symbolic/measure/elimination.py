@@ -158,13 +158,21 @@ def _expanded(piece: Piece, x: Atom) -> list[Piece]:
 
 
 def _substitutes(piece: Piece, x: Atom) -> Iterator[Rat]:
-    """Functions of x in which the integrand might be simpler."""
-    inner = [each for each in atoms_of(piece.weight.mask) if each.has(x)]
-    for kind in ("exp", "root", "log"):
-        yield from (each.rat for each in inner if each.kind == kind and (kind != "log" or not _is_power(piece, each)))
+    """Functions of x in which the integrand might be simpler. Where x also stands bare, their inverse would spoil it."""
+    inner = [each for each in atoms_of(piece.weight.mask) if each.has(x) and each is not x]
+    degree = _degree(piece.weight.log, x)
+    in_logs = any(each.kind == "log" and x in each.args[0].atoms for each in inner)
     for each in inner:
-        if each.kind == "log" and len(each.args[0].polynomial_in(x) or ()) > 2:
-            yield each.args[0]
+        if each.kind == "exp" and degree <= (own := _degree(each.args[0], x)) and not (own and in_logs):
+            yield each.rat
+    yield from (each.rat for each in inner if each.kind == "root")
+    logs = [each for each in inner if each.kind == "log" and not degree]
+    yield from (each.rat for each in logs if not _is_power(piece, each))
+    yield from (each.args[0] for each in logs if len(each.args[0].polynomial_in(x) or ()) > 2)
+
+
+def _degree(value: Rat, x: Atom) -> int:
+    return max(len(part.coefficients(x) or ()) for part in (value.numerator, value.denominator)) - 1
 
 
 def _is_power(piece: Piece, logarithm: Atom) -> bool:
@@ -283,10 +291,10 @@ def eliminate_hidden(pieces: Sequence[Piece], opaque: bool = False) -> list[Piec
     return merged(flat(settle(part) for piece in pieces for part in without_floors(piece)))
 
 
-def eliminate_easy(piece: Piece, among: Sequence[Atom] | None = None) -> list[Piece]:
+def eliminate_easy(piece: Piece) -> list[Piece]:
     """Those of its hidden variables go that can, with no search for an order."""
     pieces = [piece]
-    for x in reversed(piece.hidden if among is None else among):
+    for x in reversed(piece.hidden):
         with suppress(NoKernel):
             pieces = flat(eliminate(part, x) for part in pieces)
     return pieces

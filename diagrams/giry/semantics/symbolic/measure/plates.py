@@ -109,7 +109,8 @@ def plate_weight(run: Run, plate: Plate, args: Sequence[Term], facts: Facts) -> 
 
 def _all_rows_at_once(run: Run, plate: Plate, args: Sequence[Term], facts: Facts) -> Term:
     """The body runs once, on variables that stand for any row."""
-    if plate.body.signed or any(arg.mask & x.mask for arg in args for x in _columns()):
+    known: list[Term | Rat] = [*args, *(constraint.value for constraint in facts.constraints)]
+    if plate.body.signed or any(each.has(x) for each in known for x in _columns()):
         raise Declined("The algebra cannot take the rows of this loop together.")
     row = _column_variable(Column(range(plate.count), name="row"), 0, plate.count, None)
     inner = run.apart()

@@ -14,9 +14,9 @@ from giry.core.program import Call, Draw, Fault, Let, Pin, Plate, Program, Requi
 from giry.core.ranges import is_discrete
 from giry.core.types import BIT, Finite, Interval, Refined
 from giry.core.values import leaves
-from giry.semantics.symbolic.algebra.facts import Facts
+from giry.semantics.symbolic.algebra.facts import Facts, Split
 from giry.semantics.symbolic.algebra.reading import Reader, constant
-from giry.semantics.symbolic.algebra.ring import Atom, Rat, atoms_of, variable
+from giry.semantics.symbolic.algebra.ring import Atom, Rat, atoms_of, ring, variable
 from giry.semantics.symbolic.algebra.signs import NEG, NON_NEG, NON_ZERO, POS, ZERO, Constraint
 from giry.semantics.symbolic.algebra.terms import Term
 from giry.semantics.symbolic.measure.elimination import Infinite, eliminate_easy, eliminate_hidden, total_weight
@@ -141,6 +141,8 @@ class Run:
                 return piece.values.get((depth, node)) or self.given[node].under(piece.facts)
             if node.op == "lookup":
                 return entry(node.data, read.value(node.args[0]), piece.facts)
+            if node.data.abstract:
+                return _any_mass(node.data, tuple(map(read.term, node.args)), piece.facts)
             return self._inside(piece, partial(self.mass, node.data, list(map(read.term, node.args)), piece.facts))
 
         return Reader(piece.facts, outside)
@@ -213,18 +215,22 @@ class Run:
                 return self._each(pieces, frame, lambda piece, read: self._require(piece, read.is_true(args[0]), fault))
             case Sum():
                 return self._sum(statement, pieces, frame)
+            case Plate(body=body) if body.abstract:
+                raise Declined(f"`{body.abstract.name}` is abstract, so a loop over it has no closed form.")
             case Plate():
                 return self._each(pieces, frame, partial(self._plate, statement, frame))
         assert isinstance(statement, Rescale)
+        if statement.body.abstract:
+            return pieces
         return self._each(pieces, frame, partial(self._rescale, statement))
 
     def _require(self, piece: Piece, holds: bool, fault: Fault) -> list[Piece]:
         self.failures += [] if holds else [self._stop(piece, fault)]
         return [piece] * holds
 
-    def _weigh(self, piece: Piece, weight: Term, signed: bool = False, frame: _Frame = _Frame()) -> list[Piece]:
+    def _weigh(self, piece: Piece, weight: Term, signed: bool = False, frame: _Frame | None = None) -> list[Piece]:
         if signed and piece.facts.signs(weight.factor) & NEG:
-            if not frame.majorant:
+            if not frame or not frame.majorant:
                 self._signed_weights += any(map(weight.factor.has, piece.variables))
                 return [piece.weighted(weight, positive=False)]
             weight = frame.majorant(weight, piece.facts)
@@ -333,6 +339,17 @@ def finite_total(pieces: Sequence[Piece], facts: Facts) -> Term:
         ):
             raise Infinite(facts)
     return mass
+
+
+def _any_mass(program: Program, args: tuple[Term, ...], facts: Facts) -> Term:
+    """Of the mass of a program with abstract boxes, at most the sign is known."""
+    if any(isinstance(statement, Require) for inner in program.walk() for statement in inner.statements):
+        raise Declined("It is not proved that the values inside an expected value are all defined.")
+    if (key := (program.key, args)) not in ring().notes:
+        ring().notes[key] = variable("mass").rat
+    if not program.signed and facts.signs(ring().notes[key]) & NEG:
+        raise Split([Constraint(ring().notes[key], NON_NEG)])
+    return Term.of(facts.reduce(ring().notes[key]))
 
 
 def _is_integer(symbol: Symbol) -> bool:
