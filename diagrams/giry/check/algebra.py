@@ -14,7 +14,7 @@ from giry.check.verdicts import Outcome, Verdict
 from giry.core.claims import Conjugate, Sufficient
 from giry.core.errors import Declined, NotApplicable, ZeroMass
 from giry.core.limits import OutOfTime, seconds_left, time_budget
-from giry.core.program import Kind, Program
+from giry.core.program import Kind, Program, Sum
 from giry.semantics.symbolic.algebra.facts import Facts
 from giry.semantics.symbolic.algebra.points import points
 from giry.semantics.symbolic.algebra.ring import new_ring, rat
@@ -75,6 +75,11 @@ def _compare(goal: Comparison) -> Outcome:
 
 
 def _compare_everywhere(goal: Comparison) -> Outcome:
+    if any(isinstance(s, Sum) and not s.chosen for side in (goal.left, goal.right) for s in side.statements):
+        # Each weight of a mixture that may be 0 would double the cases.
+        with suppress(Declined, ZeroMass), new_ring():
+            run = Run(lazy=True)
+            return _compare_in(goal, run, run.declare(symbols_of(goal.left, goal.right)))
     with new_ring():
         run = Run(opaque=True)
         return _compare_in(goal, run, run.declare(symbols_of(goal.left, goal.right)))

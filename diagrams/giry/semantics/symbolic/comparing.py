@@ -95,6 +95,8 @@ class Comparer:
             except Declined as reason:
                 self.sides.append(Side(run, [], []))
                 declined = declined or reason
+        if any(run.lazy and (run.failures or run.empty) for run in self.runs):
+            raise Declined("A lazy run cannot tell whether its stops are reached.")
         # Only a side that stops early somewhere can hide the gap of an update.
         for program, side in zip((left, right), self.sides):
             if program.partial and side.run.given and (declined or side.run.failures or side.run.has_dropped):

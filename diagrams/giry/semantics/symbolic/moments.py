@@ -13,11 +13,11 @@ from flint import arb, fmpq
 from giry.core.errors import Declined
 from giry.core.expr import Expr, sqrt, symbols_in
 from giry.core.limits import tick
-from giry.core.membership import count_values, list_values
+from giry.core.membership import list_values
 from giry.core.printing import show
 from giry.core.ranges import is_numeric
 from giry.core.types import Type, item_types
-from giry.core.values import leaves
+from giry.core.values import Value, leaves
 from giry.semantics.query import Marginal, Moment, Query
 from giry.semantics.symbolic.algebra.balls import Point, as_float, exact_at, sign_at
 from giry.semantics.symbolic.algebra.facts import Facts
@@ -105,10 +105,7 @@ def float_of(expr: Expr) -> float:
     return as_float(partial(constant_of(expr).ball, {}))
 
 
-def _probabilities(pieces: Sequence[Piece], type: Type, mass: Sequence[Term]) -> dict[str, float]:
-    values = list_values(type, _MOST_PROBABILITIES)
-    if values is None:
-        raise Declined(f"The type `{type}` has too many values for the algebra to list.")
+def _probabilities(pieces: Sequence[Piece], values: Sequence[Value], mass: Sequence[Term]) -> dict[str, float]:
     chart = Chart(["y"] * len(leaves(values[0])))
     placed = [(piece, chart.place(piece)) for piece in chart.express(pieces)]
 
@@ -168,6 +165,7 @@ def marginals(
     for type, name in zip(query.cod, query.names):
         seen.clear()
         mean, sd = moments(type)
-        table = None if count_values(type) is None else _probabilities(_only(pieces, seen), type, mass)
+        values = list_values(type, _MOST_PROBABILITIES)
+        table = _probabilities(_only(pieces, seen), values, mass) if values else None
         found.append(Marginal(name, mean, sd, table))
     return tuple(found)

@@ -4,23 +4,24 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
 from giry.core.builder import Builder
 from giry.core.errors import Declined, GiryError
-from giry.core.expr import Expr, absolute, all_of, apply, if_else
+from giry.core.expr import Expr, absolute, all_of, apply, eq, if_else
 from giry.core.printing import show
 from giry.core.program import Program
 from giry.core.values import Value, leaves, substitute_value
 from giry.semantics.symbolic.algebra.facts import Facts, Split
 from giry.semantics.symbolic.algebra.functions import substitute
-from giry.semantics.symbolic.algebra.ring import Atom, Rat
+from giry.semantics.symbolic.algebra.ring import Atom, Rat, rat
 from giry.semantics.symbolic.algebra.signs import NEG, POS, Constraint
 from giry.semantics.symbolic.algebra.writing import Writer, shown
 from giry.semantics.symbolic.matching import Hopeful, Matcher, active
 from giry.semantics.symbolic.measure.densities import Chart, names_of
-from giry.semantics.symbolic.measure.elimination import projected
+from giry.semantics.symbolic.measure.elimination import projected, whole_range
 from giry.semantics.symbolic.measure.pieces import Piece, flat
 from giry.semantics.symbolic.measure.running import Run
 from giry.structure.simplify import simplify
@@ -108,6 +109,16 @@ def _solve(
     raise Declined("No update rule is found: no parameters of the prior give the posterior's density.")
 
 
+def _written(value: Rat, writer: Writer) -> Expr:
+    """Gamma functions and powers of a bit give way to its two cases."""
+    for y in value.variables:
+        if whole_range(writer.facts, y) == (0, 1) and any(each.has(y) for each in value.atoms if each is not y):
+            with suppress(Declined, Split):
+                zero, one = (writer.value(substitute(value, {y: rat(bit)}, writer.facts)) for bit in (0, 1))
+                return if_else(eq(writer.atom(y), 1), one, zero)
+    return writer.value(value)
+
+
 def _piecewise(branches: Sequence[_Branch], index: int, names: dict[Atom, Expr]) -> Expr:
     """One formula if some branch's serves them all, and otherwise a chain of conditions."""
 
@@ -120,7 +131,7 @@ def _piecewise(branches: Sequence[_Branch], index: int, names: dict[Atom, Expr])
     options = list(dict.fromkeys(branch.values[index] for branch in branches))
     default = max(options, key=lambda value: sum(serves(value, branch) for branch in branches))
     home = next(branch for branch in branches if branch.values[index] == default)
-    result = Writer(home.facts, names).value(default)
+    result = _written(default, Writer(home.facts, names))
     others = [branch for branch in branches if not serves(default, branch)]
     for side, op in ((NEG, "max"), (POS, "min")) if len(options) == 2 and others else ():
         (other,) = (value for value in options if value != default)

@@ -58,11 +58,11 @@ class Run:
     """`given` holds the params and inputs. With `opaque`, an integral that has no closed form may stay as an atom.
 
     `failures` gathers where a requirement fails, and `empty` where a rescaling meets a mass of 0. No piece goes on
-    from there.
+    from there. A `lazy` run makes no case of its own for a weight that may be 0, and so may stop where nothing arrives.
     """
 
-    def __init__(self, opaque: bool = False) -> None:
-        self.opaque = opaque
+    def __init__(self, opaque: bool = False, lazy: bool = False) -> None:
+        self.opaque, self.lazy = opaque, lazy
         self.given: dict[Symbol, Term] = {}
         self.failures: list[Stop] = []
         self.empty: list[Stop] = []
@@ -73,7 +73,7 @@ class Run:
 
     def apart(self) -> Run:
         """A run with the same params that keeps its own records."""
-        other = Run(self.opaque)
+        other = Run(self.opaque, self.lazy)
         other.given = self.given
         return other
 
@@ -234,6 +234,12 @@ class Run:
                 self._signed_weights += any(map(weight.factor.has, piece.variables))
                 return [piece.weighted(weight, positive=False)]
             weight = frame.majorant(weight, piece.facts)
+        if (
+            self.lazy
+            and piece.facts.signs(weight.factor) == NON_NEG
+            and not any(map(weight.factor.has, piece.variables))
+        ):
+            return [piece.weighted(weight, positive=False)]
         is_kept = piece.facts.holds(weight.factor, NON_ZERO)
         self.has_dropped |= not is_kept
         return [piece.weighted(weight)] if is_kept else []
@@ -318,7 +324,7 @@ class Run:
                 stop = self._stop(case, Fault(_IMPROPER, statement.fault.span), statement.cause)
                 self.failures.append(stop._replace(facts=infinite.facts))
                 return []
-            positive = not statement.body.signed
+            positive = not statement.body.signed and not self.lazy
             if not mass.factor or not (positive or case.facts.holds(mass.factor, NON_ZERO)):
                 records = self.failures if statement.cause == "proportional" else self.empty
                 records.append(self._stop(case, statement.fault, statement.cause))
