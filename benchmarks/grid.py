@@ -14,9 +14,9 @@ from pathlib import Path
 
 import numpy as np
 from scipy import integrate
-from timing import best, duration, table
 
 import giry
+from timing import best, duration, table
 
 TESTS = Path(__file__).parents[1] / "tests"
 sys.path.append(str(TESTS))

@@ -89,7 +89,7 @@ class Trials:
         )
 
     def with_outputs(self, settings: Points, width: int) -> list[Points]:
-        """Outputs that one side or the other can give there, and the same points twice more jittered and rounded otherwise."""
+        """Outputs that either side can give there. Two more versions are jittered, and rounded otherwise."""
         count = len(settings.origin)
         versions = [settings.inputs, *({x: self._jittered(x, v) for x, v in settings.inputs.items()} for _ in range(2))]
         grounds = [self.ground, *(ShakyGround(self.ground.tolerance, self.rng) for _ in range(2))]

@@ -34,7 +34,7 @@ _RESTS = "This rests on the error estimate of the discretised semantics."
 
 
 class _Gaps(NamedTuple):
-    """The sides at each point, and their difference and its error in units of `exp(unit)`, which is the larger's size."""
+    """The sides at each point, and their difference and its error in units of `exp(unit)`, the larger's size."""
 
     left: Height
     right: Height
@@ -142,7 +142,7 @@ def _defined(trials: Trials, points: Points, tally: _Tally) -> Mask:
                 inverted[side] |= (logs == -np.inf) & (obligation.cause in ("dagger", "conditional"))
                 tally.undefined += [obligation] * int((logs == -np.inf).sum() == count)
     tally.one_sided |= bool((inverted & ~undefined[::-1]).any())
-    defined: Mask = ~undefined.any(axis=0)
+    defined: Mask = ~(undefined[0] | undefined[1])
     return defined
 
 

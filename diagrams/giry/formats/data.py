@@ -68,10 +68,7 @@ class _Table:
     def error(self, line: int, message: str, position: int = 0) -> GiryError:
         start = self.source.line_starts[line - 1]
         cells = re.compile(rf'(?:"[^"\n]*"|[^\n{self.delimiter}])*[{self.delimiter}]?')
-        for _ in range(position + 1):
-            found = cells.match(self.source.text, start)
-            assert found
-            start = found.end()
+        *_, found = islice(cells.finditer(self.source.text, start), position + 1)
         return GiryError(message, Span(self.source, found.start(), found.start() + len(found[0].rstrip(",;\t"))))
 
 

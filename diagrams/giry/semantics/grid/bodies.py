@@ -15,6 +15,7 @@ from giry.semantics.grid.estimates import ROUNDING, Array, Estimate, Index, chos
 from giry.semantics.grid.integrands import Wire
 from giry.semantics.grid.landmarks import Landmark, landmarks_of
 from giry.semantics.grid.operations import listed
+from giry.semantics.grid.profiles import Profile
 from giry.semantics.grid.scopes import Scope, integrals_in
 
 BATCH = 1 << 14
@@ -38,6 +39,10 @@ class Rule(ABC):
     @abstractmethod
     def draw(self, scope: Scope, points: Index, rng: np.random.Generator) -> Sample:
         """Values of the wires, drawn once at each of these points of the scope."""
+
+    def profile(self, scope: Scope) -> Profile | None:
+        """The distribution of the wire that the plan was told to put first, or None if it has no mass."""
+        raise NotImplementedError
 
 
 @dataclass(frozen=True, eq=False)

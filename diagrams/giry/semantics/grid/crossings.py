@@ -54,7 +54,10 @@ class Crossings:
         splittable = ~panels.is_exact & ~panels.is_last & ~(panels.far - panels.near < 1e-5 * panels.near)
         if self.sides:
             changes = self._changes(panels, NODES) & splittable[:, None]
-            gap, crossed = (changes.any(axis=0) * (1 - np.abs(NODES[1:] - 0.5))).argmax(axis=1), changes.any(axis=2)
+            gap, crossed = (
+                (changes.any(axis=0) * (1 - np.abs(NODES[1:] - 0.5))).argmax(axis=1),
+                np.logical_or.reduce(changes, axis=2),
+            )
             lo, hi = (NODES[gap + side] * crossed.any(axis=0) for side in (0, 1))
             sharp, sought = crossed[self.sharp].any(axis=0), crossed[self.sought].any(axis=0)
         for kinks in self.kinks:

@@ -16,7 +16,6 @@ from giry.semantics.grid.integrals import Integral
 from giry.semantics.grid.integrands import Integrand, Wire
 from giry.semantics.grid.line import Line
 from giry.semantics.grid.measures import Measure, points, summed
-from giry.semantics.grid.network import Network
 from giry.semantics.grid.pins import Unsolved, pinned
 from giry.semantics.grid.planning import plan
 from giry.semantics.grid.profiles import Profile
@@ -28,7 +27,7 @@ _MOST_BARS = 2000
 
 
 class Distribution:
-    """The one output of a measure. Where it has a density that can be written down, or is an integer, it is tabulated once.
+    """The one output of a measure. It is tabulated once if it is an integer, or has a density in closed form.
 
     What is left, such as atoms, is integrated afresh under each threshold.
     """
@@ -62,8 +61,7 @@ class Distribution:
             body = plan(replace(part, wires=(Wire(self.symbol), *part.wires)), (), first=self.symbol)
             rule, *others = body.rules
             rest = replace(body, rules=others).evaluate(scope)
-            assert isinstance(rule, Line | Network)
-            self.by_network |= isinstance(rule, Network)
+            self.by_network |= not isinstance(rule, Line)
             if rest.log[0] != -np.inf and (profile := rule.profile(scope)):
                 self.measure.require_accurate(profile.error + float(rest.error[0]))
                 self.profiles.append((profile.log_mass + float(rest.log[0]), profile))
@@ -84,12 +82,12 @@ class Distribution:
     def density(self, x: Array) -> Array:
         """For a discrete output, the probability."""
         if self.by_network and not self.rest:
-            return sum((np.exp(log - self.log_mass) * profile.density(x) for log, profile in self.profiles), 0 * x)
+            return self._interpolated(x)
         atoms = [part for branch in self.rest for part in pinned(branch, self.symbol)]
         if self.rest and not self.discrete:
             raise Declined("This output has no density: some of its values have a probability above 0.")
         possible = np.isfinite(x) & ((x == np.floor(x)) | (not self.whole))
-        return self._shares([*self.dense, *atoms], np.where(possible, x, 0)) * possible
+        return np.where(possible, self._shares([*self.dense, *atoms], np.where(possible, x, 0)), 0)
 
     def quantile(self, levels: Array) -> Array:
         """The least value at which the distribution function reaches each level, by searching the floats in order."""
@@ -113,13 +111,14 @@ class Distribution:
         far, lo, left, right, hi, beyond = self.quantile(np.array([1e-4, 0.02, 0.25, 0.75, 0.98, 1 - 1e-4]))
         lo, hi = max(far, lo - 2 * (right - left)), min(beyond, hi + 2 * (right - left))
         if self.whole:
-            x = np.unique(np.round(np.linspace(lo, hi, _MOST_BARS)))
+            x: Array = np.unique(np.rint(np.linspace(lo, hi, _MOST_BARS)))
         else:
             x = np.concatenate([np.linspace(lo, hi, _CURVE_POINTS), *(p.points() for _, p in self.profiles)])
             x = np.unique(x[(x >= lo) & (x <= hi)])
-        if self.rest:
-            return x, self.density(x)
-        return x, sum((np.exp(log - self.log_mass) * profile.density(x) for log, profile in self.profiles), 0 * x)
+        return x, self.density(x) if self.rest else self._interpolated(x)
+
+    def _interpolated(self, x: Array) -> Array:
+        return sum((np.exp(log - self.log_mass) * profile.density(x) for log, profile in self.profiles), 0 * x)
 
 
 def _floats(ranks: np.typing.NDArray[np.int64]) -> Array:

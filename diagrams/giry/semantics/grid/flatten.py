@@ -180,7 +180,7 @@ class _Path(Rewriter):
         """Values are written out, unless a wire of their own keeps a long computation on finite wires narrow."""
         type, symbols = type_of(expr), free(expr)
         wire = Wire.of(Symbol(name, type))
-        if len(symbols) > 1 and self.chained and wire.is_real and (moved := self._in_place_of_noise(expr, wire)):
+        if len(symbols) > 1 and self.chained and (moved := self._in_place_of_noise(expr, wire)):
             return moved
         if len(symbols) <= _WIDEST_VALUE or not wire.is_listed or not all(is_discrete(x.type) for x in symbols):
             return expr
@@ -191,14 +191,15 @@ class _Path(Rewriter):
     def _in_place_of_noise(self, value: Expr, wire: Wire) -> Expr | None:
         """In `x = f(x) + e`, let the new x be the wire that e was, so that a chain stays a chain."""
         noise = self.wires[-1] if self.wires else wire
-        fresh = noise.symbol in free(value) and noise.is_real and not noise.bounds and noise.symbol is self.noise
-        slope = derivative(value, noise.symbol) if fresh else None
-        if slope is None or not evident(lt(0, slope)) or not (roots := solve(value, wire.symbol, noise.symbol)):
+        if noise.symbol is not self.noise or noise.is_listed or noise.is_real != wire.is_real:
             return None
-        if len(roots) > 1 or noise.symbol in free(slope):
+        slope, roots = derivative(value, noise.symbol), solve(value, wire.symbol, noise.symbol)
+        if slope is None or not roots or len(roots) > 1 or noise.symbol in free(slope):
             return None
-        self.wires[-1] = Wire(wire.symbol)
-        self.weights[-1] = substitute(self.weights[-1], {noise.symbol: roots[0].value}) / slope
+        if not (evident(lt(0, slope)) if wire.is_real else slope is ONE):
+            return None
+        self.wires[-1], density = wire, self.weights.pop()
+        self.weigh(substitute(noise.holds(noise.symbol) * density, {noise.symbol: roots[0].value}) / slope)
         return wire.symbol
 
     def draw(self, law: Law, args: Sequence[Expr], names: Sequence[str] = ()) -> tuple[Symbol, ...]:

@@ -180,7 +180,8 @@ def cuts_at(place: Place, scope: Scope, most: int) -> Cuts:
         keep_all = place.kind == Kind.KINK and len(loose) == 1 and len(values) * scope.size < 1 << 24
         inner = inner.along_new_axis(symbol, values if keep_all else values[:: 1 + len(values) // share])
     if len(loose) > 8:
-        return Cuts(*np.zeros((3, 0, scope.size)), sharp=False)
+        nothing = np.zeros((0, scope.size))
+        return Cuts(nothing, nothing, nothing, sharp=False)
     value = inner.full(place.value)
     scale = np.full(inner.shape, np.nan)
     if place.beside is not None:

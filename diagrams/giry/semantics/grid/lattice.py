@@ -27,7 +27,7 @@ from giry.semantics.grid.scopes import Scope
 from giry.semantics.grid.terms import free
 
 _STRAIGHT = 4.0  # widths of a peak within which the spacing is about even
-_FIRST_SPACING, _FINER = 1.1, 0.74
+_WIDEST, _FINER = 1.1, 0.74
 _MOST_MODES = 24
 _MOST_POINTS = {2: 150_000, 3: 2_500_000}
 _MOST_POINTS_EVER = 8_000_000
@@ -60,6 +60,8 @@ class Lattice(Rule):
     def __init__(self, block: Sequence[Wire], body: Body) -> None:
         self.block, self.body, self.statistics = block, body, body.statistics
         self.wires = [*block, *body.wires]
+        # With so few nodes, each call costs more than the nodes in it do.
+        self.is_cheap = len(block) == 2 and not body.rules and not body.inexact
 
     @cached_property
     def surveys(self) -> list[Survey]:
@@ -150,6 +152,10 @@ class Lattice(Rule):
         fresh = _distinct(
             (np.clip(np.round(seeds / spacing), -span // 4, span // 4).astype(np.intp) + span // 2) @ strides
         )
+        around = neighbours
+        if self.is_cheap:
+            around = np.array(list(product(range(-2, 3), repeat=size))) @ strides
+            fresh = _distinct((fresh[:, None] + around).ravel())
         seen, levels, rim = fresh, [], 0.0
         if not len(fresh):
             raise _Unfit
@@ -161,13 +167,13 @@ class Lattice(Rule):
             nodes = self._nodes(scope, modes, mode, steps * spacing).weighed(size * np.log(spacing))
             weights = _importance(nodes, guess)
             heavy = weights > faint
-            too_far = np.abs(steps[heavy]).max(initial=0) > min(40 * _STRAIGHT / spacing, span // 2 - 2)
+            too_far = np.abs(steps[heavy]).max(initial=0) > min(40 * _STRAIGHT / spacing, span // 2 - 4)
             if too_far or len(seen) * len(modes) > _MOST_POINTS.get(size, _MOST_POINTS_EVER) or np.isinf(weights).any():
                 raise _Unfit
             levels.append(_Level(steps, nodes))
             rim += float(weights[~heavy].sum())
-            around = _distinct((fresh[heavy, None] + neighbours).ravel())
-            fresh = around[seen[np.minimum(np.searchsorted(seen, around), len(seen) - 1)] != around]
+            near = _distinct((fresh[heavy, None] + around).ravel())
+            fresh = near[seen[np.minimum(np.searchsorted(seen, near), len(seen) - 1)] != near]
             seen = np.sort(np.concatenate([seen, fresh]), kind="stable")
         whole = _Level(np.concatenate([level.steps for level in levels]), joined([level.nodes for level in levels]))
         # Where floats give out, there may be more weight beyond.
@@ -188,7 +194,7 @@ class Lattice(Rule):
     def _settle(self, scope: Scope) -> tuple[Estimate, list[Mode], list[_Level], float]:
         modes, size = self._modes(scope), len(self.block)
         ball = np.array([u for u in product(range(-4, 5), repeat=size) if np.dot(u, u) <= 16 - 2 * size], float)
-        spacing, changes = _FIRST_SPACING, [1.0]
+        spacing, changes = (first := _WIDEST * _FINER ** (2 * self.is_cheap)), [1.0]
         total = joined([self._nodes(scope, modes, mode, ball) for mode in modes]).total()
         found = [(mode, _warped(ball * spacing)[0] @ mode.frame.T) for mode in modes]
         while True:
@@ -201,18 +207,18 @@ class Lattice(Rule):
             earlier, total = total, joined([level.nodes for level in levels]).total()
             found = []
             for mode, (steps, nodes) in zip(modes, levels):
-                offsets = _warped(steps * spacing)[0] @ mode.frame.T
+                offsets = _warped(steps.astype(float) * spacing)[0] @ mode.frame.T
                 found.append((mode, offsets[_importance(nodes, total) > scope.tolerance * (spacing / 2) ** size / 30]))
-                if spacing == _FIRST_SPACING:
+                if spacing == first:
                     self._require_smooth(scope, mode, offsets)
-            if spacing < _FIRST_SPACING:
+            if spacing < first:
                 changes.append(max(_difference(total, earlier), 1e-16))
                 error = _error(changes) + 2 * rim
                 if error < max(scope.tolerance * 10, 4 * total.error[0]) and total.error[0] < 1e-3:
                     return total._replace(error=total.error + error), modes, levels, spacing
-                if len(changes) > 4 and changes[-1] > changes[-4] / 20 or not np.isfinite(changes[-1]):
+                if (len(changes) > 4 and changes[-1] > changes[-4] / 100) or not np.isfinite(changes[-1]):
                     raise _Unfit
-            spacing *= _FINER
+            spacing *= _FINER ** (1.5 if self.is_cheap else 1)
 
     def integrate(self, scope: Scope) -> Estimate:
         result = Estimate.of(np.full(scope.size, np.nan), self.statistics)
@@ -258,7 +264,8 @@ class Lattice(Rule):
 
 def _distinct(keys: Index) -> Index:
     keys = np.sort(keys)
-    return keys[np.diff(keys, prepend=-1) != 0]
+    distinct: Index = keys[np.diff(keys, prepend=-1) != 0]
+    return distinct
 
 
 def _importance(nodes: Estimate, total: Estimate) -> Array:

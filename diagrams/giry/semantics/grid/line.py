@@ -14,9 +14,10 @@ from giry.semantics.grid.crossings import Crossed, Crossings
 from giry.semantics.grid.estimates import HOPELESS, Array, Estimate, Index, Mask, chosen, joined
 from giry.semantics.grid.integrands import Wire
 from giry.semantics.grid.landmarks import Landmark, Survey, cuts_at, landmarks_of
-from giry.semantics.grid.panels import SIZE, Findings, Panels, examine, first_panels, refined, shortfalls
+from giry.semantics.grid.panels import SIZE, Panels, first_panels
 from giry.semantics.grid.placing import bound_at, placed
 from giry.semantics.grid.profiles import Profile, values_at
+from giry.semantics.grid.refinement import Findings, examine, refined, shortfalls
 from giry.semantics.grid.scopes import Scope
 
 _OWNERS = 2048
@@ -24,6 +25,7 @@ _MOST_ROUNDS = 70
 _MOST_PANELS = 40_000  # shared by a batch, though each integral may have a few hundred
 _FORCED_PANELS = 200
 _NOISE = 1e11
+_PROFILE_REACH = 1e-24
 
 
 class _State(NamedTuple):
@@ -46,7 +48,7 @@ class _State(NamedTuple):
 
 
 class Line(Rule):
-    """An integer wire that is not `smooth` has no meaning between the integers, so each value with weight is visited."""
+    """Over an integer wire that is not `smooth`, no sum may be taken for an integral."""
 
     def __init__(self, wire: Wire, body: Body, smooth: bool = True) -> None:
         self.wire, self.body, self.smooth, self.statistics = wire, body, smooth, body.statistics
@@ -75,8 +77,11 @@ class Line(Rule):
         inner = placed(self.wire, panels, offsets, scope, max(scope.tolerance / 2, 1e-14))
         return self.body.evaluate(inner).weighed(slopes.ravel())
 
-    def settle(self, scope: Scope) -> tuple[Estimate, Panels, Array]:
-        """The integrals, and the panels that they end with, in the order of their owners, with the mass of each."""
+    def settle(self, scope: Scope, reach: float = 1) -> tuple[Estimate, Panels, Array]:
+        """The integrals, and the panels that they end with, in the order of their owners, with the mass of each.
+
+        An infinite panel may hold no more than `reach` of the mass.
+        """
         result = Estimate.of(np.full(scope.size, -np.inf), self.statistics)
         fresh, crossings = self.start(scope), Crossings(self.wire, self.survey, scope)
         done, kept = [(fresh.take(slice(0)), np.zeros(0))], list[_State]()
@@ -93,11 +98,13 @@ class Line(Rule):
             crowd = np.repeat(counts, counts)
             # The errors of many panels are far from adding up.
             goal = np.maximum(goal, scope.tolerance * np.minimum(crowd / 4, 12) * (crowd > 40))
-            errors += 1e-3 * crossed.sharp * np.nan_to_num(np.exp(sums.log - np.repeat(totals.log, counts)))
+            log = np.repeat(totals.log, counts)
+            share = np.nan_to_num(np.exp(sums.log - log))
+            errors += 1e-3 * crossed.sharp * share
+            restless |= (panels.far == np.inf) & (share > reach)
             unmet = np.repeat(np.add.reduceat(errors, starts), counts) > goal
             split = (unmet & (errors > goal / crowd)) | restless | (crossed.sought & (crowd < _FORCED_PANELS))
             # Where logarithms are so large that they are all noise, it is enough to climb to the top.
-            log = np.repeat(totals.log, counts)
             climbing = (np.maximum(sums.log, found.hidden) >= log - 2) & (found.stop - found.start < 0.6)
             split = np.where(np.isfinite(log) & (np.abs(log) > _NOISE), climbing | restless, split)
             split &= ~found.stuck & (crowd < max(600, _MOST_PANELS // scope.size)) & (turn < _MOST_ROUNDS - 1)
@@ -122,21 +129,21 @@ class Line(Rule):
             found.slips[0][:, ~panels.is_exact] += 1
         return _State(panels, sums, found, crossings.within(panels))
 
-    def _logs(self, panels: Panels, scope: Scope) -> Array:
-        parts = [self.at_nodes(panels.take(part), scope).log for part in batches(len(panels.owner), BATCH // SIZE)]
-        return np.concatenate(parts).reshape(-1, SIZE)
+    def _nodes(self, panels: Panels, scope: Scope) -> Estimate:
+        return joined([self.at_nodes(panels.take(part), scope) for part in batches(len(panels.owner), BATCH // SIZE)])
 
     def profile(self, scope: Scope) -> Profile | None:
-        total, panels, masses = self.settle(scope)
+        total, panels, masses = self.settle(scope, _PROFILE_REACH)
         if total.log[0] == -np.inf:
             return None
-        logs, heavy = np.full((len(masses), SIZE), -np.inf), masses > total.log[0] - 60
-        logs[heavy] = self._logs(panels.take(heavy), scope) if heavy.any() else 0
-        return Profile(panels, logs, masses, float(total.error[0]) if heavy.any() else HOPELESS)
+        nodes, error = self._nodes(panels, scope), float(total.error[0]) if np.isfinite(total.log[0]) else HOPELESS
+        return Profile(panels, nodes.log.reshape(-1, SIZE), nodes.error.reshape(-1, SIZE), masses, error)
 
     def draw(self, scope: Scope, points: Index, rng: np.random.Generator) -> Sample:
         _, panels, logs = self.settle(scope)
         used, which = np.unique(chosen(logs, panels.owner, points, rng), return_inverse=True)
         panels = panels.take(used)
-        values = values_at(panels.take(which), self._logs(panels, scope)[which], rng.random(len(which)))
+        values = values_at(
+            panels.take(which), self._nodes(panels, scope).log.reshape(-1, SIZE)[which], rng.random(len(which))
+        )
         return self.body.completed(scope, points, {self.wire.symbol: values}, rng)

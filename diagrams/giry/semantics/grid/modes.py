@@ -48,7 +48,7 @@ def find_modes(height: Height, starts: Array) -> list[Mode]:
         reach = np.maximum(0.03, 1e-5 * np.sqrt(np.abs(heights)))[:, None]
         steps = np.einsum("mij,kj->mki", frames, np.concatenate([directions, -directions])) * reach[..., None]
         ahead, behind = np.split(height(centres[:, None], steps) - heights[:, None], 2, axis=1)
-        valid = np.isfinite(ahead + behind).all(axis=1)
+        valid = np.isfinite((ahead + behind).sum(axis=1))
         slopes = np.where(valid[:, None], (ahead - behind)[:, :size] / (2 * reach), 0)
         bends = np.where(valid[:, None], -(ahead + behind) / reach**2, 100 * (directions**2).sum(axis=1))
         curvature = bends[:, :size, None] * axes
@@ -70,7 +70,7 @@ def find_modes(height: Height, starts: Array) -> list[Mode]:
         level = (values.min(axis=1) > 0.2) & (values.max(axis=1) < 5) | (turn > 20) & (values.min(axis=1) > 0)
         arrived = valid & (gains < 1e-2) & level
         going = ~arrived & np.isfinite(frames).all(axis=(1, 2)) & (np.abs(np.linalg.slogdet(frames)[1]) < 300)
-        for i in np.flatnonzero(arrived):
+        for i in np.flatnonzero(arrived).tolist():
             if all(np.linalg.norm(mode.whitened(centres[i] - mode.centre)) > 1 for mode in modes):
                 modes.append(Mode(centres[i], frames[i], float(heights[i])))
         for mode in modes:

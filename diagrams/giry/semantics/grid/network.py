@@ -23,9 +23,10 @@ from giry.semantics.grid.integrands import Wire
 from giry.semantics.grid.landmarks import Cuts, Landmark, Survey, cuts_at
 from giry.semantics.grid.line import Line
 from giry.semantics.grid.operations import listed
-from giry.semantics.grid.panels import SIZE, WEIGHTS, Panels, examine, first_panels, refined, shortfalls
+from giry.semantics.grid.panels import SIZE, WEIGHTS, Panels, first_panels
 from giry.semantics.grid.placing import bound_at, placed
 from giry.semantics.grid.profiles import Profile
+from giry.semantics.grid.refinement import examine, refined, shortfalls
 from giry.semantics.grid.scopes import Scope
 from giry.semantics.grid.terms import free, log_terms
 
@@ -52,7 +53,11 @@ class _Scout(Line):
         for place in self.places:
             moving = not self.particles.keys().isdisjoint(free(place.value))
             cut = cuts_at(place, few if moving else scope, 12)
-            cuts.append(Cuts(*(field.reshape(-1, 1) for field in cut[:3]), sharp=cut.sharp and not moving))
+            cuts.append(
+                Cuts(
+                    cut.value.reshape(-1, 1), cut.low.reshape(-1, 1), cut.scale.reshape(-1, 1), cut.sharp and not moving
+                )
+            )
         lo, hi = bound_at(self.wire.lo, -np.inf, scope), bound_at(self.wire.hi, np.inf, scope)
         return first_panels(lo, hi, cuts, not self.wire.is_real)
 
@@ -88,17 +93,18 @@ class Network(Rule):
         self.position = {wire.symbol: i for i, wire in enumerate(wires)}
         groups: dict[tuple[int, ...], list[Expr]] = {(i,): [] for i in range(len(wires))}
         for term in (*terms, *(term for _, weight in loose for term in log_terms(weight))):
-            groups.setdefault(self._axes(term), []).append(term)
+            groups.setdefault(self.axes(term), []).append(term)
         self.factors = {axes: Body(group, (), ()) for axes, group in groups.items()}
+        self.most_nodes = 10_000
         self.open = [i for i, wire in enumerate(self.wires) if not wire.is_listed]
 
-    def _axes(self, expr: Expr) -> tuple[int, ...]:
+    def axes(self, expr: Expr) -> tuple[int, ...]:
         return tuple(sorted(self.position[symbol] for symbol in free(expr) if symbol in self.position))
 
     @cached_property
     def cost(self) -> int:
         sizes = [len(listed(wire.symbol.type)) if wire.is_listed else _NODES_EXPECTED for wire in self.wires]
-        return Plan([*self.factors, *filter(None, map(self._axes, self.values))], sizes).cost
+        return Plan([*self.factors, *filter(None, map(self.axes, self.values))], sizes).cost
 
     @cached_property
     def landmarks(self) -> Sequence[Landmark]:
@@ -136,7 +142,7 @@ class Network(Rule):
 
     def _statistic(self, value: Expr, logs: Array, grids: Sequence[_Grid], scope: Scope) -> Estimate:
         """The value at each combination of its wires' nodes, with the batch first."""
-        inner = self._scope(self._axes(value), grids, scope)
+        inner = self._scope(self.axes(value), grids, scope)
         entries = Body((), [value], ()).own(inner)._replace(log=logs.ravel())
         return entries.take(np.arange(inner.size).reshape(-1, scope.size).T.ravel())
 
@@ -151,7 +157,7 @@ class Network(Rule):
         result.error[:] = sum(errors)
         for row in rows:
             entries = self._statistic(
-                self.values[row], self._contracted(tables, sizes, self._axes(self.values[row])), grids, scope
+                self.values[row], self._contracted(tables, sizes, self.axes(self.values[row])), grids, scope
             )
             pooled = entries.pooled(np.arange(scope.size) * (len(entries.log) // scope.size))
             result.base[row], result.shift[row], result.sd[row] = (field[0] for field in pooled[2:])
@@ -196,10 +202,14 @@ class Network(Rule):
         errors: dict[tuple[int, ...], float] = {}
         result = Estimate.of(np.full(1, np.nan), self.statistics)
         result.error[:], profiles = HOPELESS, dict[int, Profile]()
-        homes = [self._axes(value) for value in self.values]
+        homes = [self.axes(value) for value in self.values]
         for sweep in range(_MOST_SWEEPS):
             plan = Plan(list(self.factors), [len(grid.values) for grid in grids])
-            if sum(plan.cells) > _MOST_CELLS:
+            if sum(plan.cells) > _MOST_CELLS or max(len(grids[i].values) for i in self.open) > self.most_nodes:
+                result.error[:] = max(
+                    result.error[0],
+                    HOPELESS * any(len(home) != 1 or home[0] not in self.open for home in homes if home),
+                )
                 break
             for axes in self.factors:
                 if axes not in tables:
@@ -229,8 +239,11 @@ class Network(Rule):
             for row, k in own.items():
                 result.base[row], result.shift[row], result.sd[row] = (field[row, k] for field in totals[2:])
             for k, i in enumerate(self.open):
-                part = slice(offset[k], offset[k + 1])
-                profiles[i] = Profile(panels.take(part), densities[part], sums.log[part], float(result.error[0]))
+                mine = slice(offset[k], offset[k + 1])
+                errors_at_nodes = np.zeros(densities[mine].shape)
+                profiles[i] = Profile(
+                    panels.take(mine), densities[mine], errors_at_nodes, sums.log[mine], float(result.error[0])
+                )
             goal = 10 * scope.tolerance
             split = (
                 (shortfall > goal / len(shortfall)) & (shortfall.sum() > goal) | restless & panels.is_end
@@ -251,8 +264,6 @@ class Network(Rule):
                 )
             stale = set(changed.tolist())
             tables = {axes: table for axes, table in tables.items() if stale.isdisjoint(axes)}
-        else:
-            result.error[:] = HOPELESS
         return result, grids, profiles
 
     def profile(self, scope: Scope) -> Profile | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from fractions import Fraction
 from functools import lru_cache, reduce
@@ -45,7 +46,7 @@ def remainders(column: Column) -> Array:
 def listed(type: Type) -> Array:
     """The values of a finite scalar type."""
     if isinstance(type, Interval) and isinstance(type.lo, Num):
-        return np.ceil(number(type.lo)) + np.arange(count_values(type) or 0, dtype=float)
+        return np.arange(count_values(type) or 0, dtype=np.float64) + math.ceil(type.lo.value)
     values = type.values if isinstance(type, Finite) else leaves(tuple(list_values(type) or ()))
     return np.array([number(value) for value in values])
 
@@ -167,5 +168,5 @@ ON_ATOMS: dict[str, Callable[..., Any]] = {
     "eq": _flag(_close),
     "lt": _flag(lambda a, b: (a < b) & ~_close(a, b)),
     "le": _flag(lambda a, b: (a < b) | _close(a, b)),
-    "floor": lambda x: np.where(_close(x, np.round(x)), np.round(x), np.floor(x)),
+    "floor": lambda x: np.where(_close(x, np.rint(x)), np.rint(x), np.floor(x)),
 }

@@ -14,7 +14,8 @@ from giry.semantics.grid.scopes import Scope
 
 def bound_at(bound: Expr | None, infinity: float, scope: Scope) -> Cuts:
     if bound is None:
-        return Cuts(np.full((1, scope.size), infinity), *np.zeros((2, 1, scope.size)), sharp=True)
+        zeros = np.zeros((1, scope.size))
+        return Cuts(zeros + infinity, zeros, zeros, sharp=True)
     return cuts_at(Place(bound, None, Kind.KINK), scope, 1)
 
 

@@ -16,11 +16,13 @@ from giry.core.membership import count_values
 from giry.core.ranges import range_of
 from giry.semantics.grid.bodies import Body, Listing, Rule, Sample
 from giry.semantics.grid.estimates import Estimate, Index
+from giry.semantics.grid.filters import Filter
 from giry.semantics.grid.integrands import Integrand, Wire
-from giry.semantics.grid.landmarks import Landmark
+from giry.semantics.grid.landmarks import Kind, Landmark
 from giry.semantics.grid.lattice import Lattice
 from giry.semantics.grid.line import Line
 from giry.semantics.grid.network import Network
+from giry.semantics.grid.profiles import Profile
 from giry.semantics.grid.roots import derivative, solve
 from giry.semantics.grid.scopes import Scope
 from giry.semantics.grid.terms import free, log_terms
@@ -29,6 +31,7 @@ from giry.semantics.grid.terms import free, log_terms
 _LINE, _LATTICE_AXIS, _SWEEPS = 150, 25, 5
 _AFFORDABLE = 3e10
 _LARGEST_BLOCK = 6
+_CHAIN_NODES = 1000  # for one wire, beyond which a filter is the faster
 
 
 class Fallback(Rule):
@@ -43,9 +46,13 @@ class Fallback(Rule):
 
     def integrate(self, scope: Scope) -> Estimate:
         result = self.quick.integrate(scope)
-        if len(missed := np.flatnonzero(~(result.error < max(1e-6, 30 * scope.tolerance)))):
+        if len(missed := np.flatnonzero(~(result.error < 30 * scope.tolerance + 1e-14 * np.abs(result.log)))):
             result.put(missed, self.sure.integrate(scope.at(missed)))
         return result
+
+    def profile(self, scope: Scope) -> Profile | None:
+        found = self.quick.profile(scope)
+        return found if found and found.error < 30 * scope.tolerance else self.sure.profile(scope)
 
     def draw(self, scope: Scope, points: Index, rng: np.random.Generator) -> Sample:
         # With many outer points the sure rule is the faster, as it takes them all at once.
@@ -53,7 +60,7 @@ class Fallback(Rule):
 
 
 class _Item(NamedTuple):
-    """A term, or with a `row` a part of that statistic. A wire's bounds are an item too, so as to hold wires together."""
+    """A term, or with a `row` a part of that statistic. Bounds are items too, as they link wires."""
 
     expr: Expr
     wires: frozenset[Symbol]
@@ -106,7 +113,7 @@ def plan(integrand: Integrand, statistics: Sequence[Expr], first: Symbol | None 
 
 def _summands(value: Expr) -> list[Expr]:
     """Independent parts of a sum have means and variances that add, so they need not be integrated together."""
-    parts, pending = [], [(ONE, value)]
+    parts, pending = list[Expr](), list[tuple[Expr, Expr]]([(ONE, value)])
     while pending:
         tick()
         factor, node = pending.pop()
@@ -194,7 +201,11 @@ class _Planner:
         if len(part.wires) > 3 or (finite and len(part.wires) > 1):
             network = Network(part.wires, self.body(part.items, ()).terms, self._values(part.items))
             # Under a real wire, a network with real wires starts afresh at each node.
-            options.append(_Option(network, min(network.cost, 1e30) * (1 if finite else _SWEEPS * min(outer, 20))))
+            options.append(
+                _Option(
+                    self._along_chain(network), min(network.cost, 1e30) * (1 if finite else _SWEEPS * min(outer, 20))
+                )
+            )
         if not (finite and options and options[0].cost < 1e6):
             try:
                 options.append(self._nested(part, outer, min([_AFFORDABLE, *(1e3 * outer * o.cost for o in options)])))
@@ -212,8 +223,14 @@ class _Planner:
             return _Option(Fallback(options[0].rule, options[1].rule), options[0].cost)
         return options[0]
 
+    def _along_chain(self, network: Network) -> Rule:
+        if (chain := Filter.of(network, self.first)) is None:
+            return network
+        network.most_nodes = _CHAIN_NODES
+        return chain if chain.has_kinks else Fallback(network, chain)
+
     def _outermost(self, part: _Part) -> Wire:
-        """The wire that touches most others, or that leaves the smallest parts. Discrete and old wires go first."""
+        """The wire that leaves the smallest parts, or touches most others. Then discrete wires, scales, old wires."""
         symbols = {wire.symbol for wire in part.wires}
         neighbours: dict[Symbol, set[Symbol]] = {symbol: set() for symbol in symbols}
         for linked in {item.wires & symbols for item in part.items}:
@@ -221,16 +238,16 @@ class _Planner:
                 neighbours[symbol] |= linked
         wavy = _wavy(item.expr for item in part.items if item.row is None)
 
-        def merit(wire: Wire) -> tuple[bool, int, int, bool, bool]:
-            rest = [other for other in part.wires if other is not wire] if len(symbols) <= 12 else []
+        scales = Counter[Symbol]()
+        for item in part.items:
+            for node in subterms(item.expr):
+                if node.op == "div" and len(divisors := free(node.args[1])) == 1:
+                    scales |= dict.fromkeys(divisors, len(item.wires) - 1)
+
+        def merit(wire: Wire) -> tuple[int, ...]:
+            x, rest = wire.symbol, [other for other in part.wires if other is not wire] if len(symbols) <= 12 else []
             largest = max((len(piece.wires) for piece in _connected(rest, part.items)), default=0) if rest else 0
-            return (
-                wire.symbol is self.first,
-                -largest,
-                len(neighbours[wire.symbol]),
-                not wire.is_real,
-                wire.symbol in wavy,
-            )
+            return x is self.first, -largest, len(neighbours[x]), not wire.is_real, x in wavy, scales[x]
 
         return max((wire for wire in part.wires if wire.limiters.isdisjoint(symbols)), key=merit)
 
@@ -260,7 +277,7 @@ class _Planner:
             return _Option(line, size * inner_cost, (line,), inner_cost)
         lines, core = (line, *inner[0].lines), inner[0].inner_cost
         rule: Rule = line if len(lines) < 5 else _lattice(lines)
-        if len(lines) in (3, 4):
+        if len(lines) in (3, 4) and _is_leaf(lines[-1]):
             rule = Fallback(_lattice(lines[:-1]), rule)
         rule = Fallback(_lattice(lines), rule) if len(lines) < 5 else rule
         return _Option(rule, math.pow(_LATTICE_AXIS, len(lines)) * 8 * core, lines, core)
@@ -272,6 +289,12 @@ def _lattice(lines: Sequence[Line]) -> Lattice:
     return Lattice(
         [line.wire for line in lines], Body([t for body in bodies for t in body.terms], values, bodies[-1].rules)
     )
+
+
+def _is_leaf(line: Line) -> bool:
+    """Whether the innermost wire may be all that spoils a lattice: it has kinks, or is no coefficient for data."""
+    reads_data = any(node.op == "rows" for node in subterms(*line.body.terms))
+    return not reads_data or any(place.kind == Kind.KINK for place in line.survey.places)
 
 
 def _wavy(terms: Iterable[Expr]) -> set[Symbol]:

@@ -49,7 +49,7 @@ class Root(NamedTuple):
 
 def pieces(expr: Expr, matters: Callable[[Expr], bool]) -> list[tuple[Expr, Expr]] | None:
     """Conditions that exclude each other, each with the expression there, free of the choices that matter."""
-    done, pending = [], [(TRUE, expr)]
+    done, pending = list[tuple[Expr, Expr]](), list[tuple[Expr, Expr]]([(TRUE, expr)])
     while pending:
         condition, piece = pending.pop()
         inner = subterms(piece, skip=lambda node: node.op in ("rows", "lt", "le", "eq", "floor") or not matters(node))
@@ -70,7 +70,7 @@ def pieces(expr: Expr, matters: Callable[[Expr], bool]) -> list[tuple[Expr, Expr
 
 def solve(expr: Expr, target: Expr, x: Symbol) -> list[Root] | None:
     """Every x at which an expression with no choices equals the target, or None if they cannot be written down."""
-    found, pending = [], [(expr, target, TRUE)]
+    found, pending = list[Root](), list[tuple[Expr, Expr, Expr]]([(expr, target, TRUE)])
     while pending:
         tick()
         node, goal, condition = pending.pop()

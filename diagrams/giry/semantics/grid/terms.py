@@ -182,7 +182,7 @@ def _parts_of_sum(node: Expr) -> _Parts:
 
 
 def _operands(node: Expr, op: str) -> list[Expr]:
-    found, pending = [], [node]
+    found, pending = list[Expr](), [node]
     while pending:
         if (top := pending.pop()).op == op and len(found) + len(pending) < _MOST_PIECES:
             pending += top.args[::-1]
@@ -200,7 +200,7 @@ def _may_overflow(addend: Expr) -> bool:
 
 def _separated(term: Term, row: Symbol | None) -> list[Term]:
     """Split on choices whose arms read different wires, as at a change point, so that those wires come apart."""
-    done, pending = [], [term]
+    done, pending = list[Term](), [term]
     while pending:
         top = pending.pop()
         pieces = _split_once(top, row) if len(done) + len(pending) < _MOST_PIECES else None
