@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from time import perf_counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 from giry.api.arrays import table_source, to_term
@@ -29,6 +29,9 @@ from giry.semantics.query import DEFAULT_TOLERANCE, Query
 from giry.syntax.context import Module, Setting
 from giry.syntax.modules import elaborate_expression
 from giry.syntax.terms import Rows
+
+if TYPE_CHECKING:
+    from giry.api.derivation import Derived
 
 
 class Model:
@@ -153,6 +156,12 @@ class Model:
                 return Result(name, queries[tolerance], evaluate(queries[tolerance], method), timeout)
         except GiryError as error:
             raise error.at(span) from None
+
+    def derive(self, likelihood: str, prior: str | None = None, timeout: float = DEFAULT_SECONDS) -> Derived:
+        """As `giry derive`: the update rule for this prior, or else the likelihood's own conjugate prior."""
+        from giry.api.derivation import derive
+
+        return derive(self, likelihood, prior, timeout)
 
     def box(self, name: str, table: Any, dom: str | None = None, cod: str | None = None) -> Diagram:
         """A box from an array whose last axis is the output. `dom` and `cod` are types, by default `0..n-1`."""

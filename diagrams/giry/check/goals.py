@@ -60,6 +60,8 @@ def comparison(equation: Equation, claim: Claim | None = None) -> Comparison:
 def _named_inputs(equation: Equation) -> tuple[Value, ...]:
     """Inputs under the names that some box in the claim has for them, so that a witness uses the author's words."""
     dom = equation.left.dom
+    if arguments := equation.left.arguments or equation.right.arguments:
+        return arguments
     for box in distinct_boxes(equation.right, equation.left, opened=False) if dom else ():
         if isinstance(box, Defined) and len(box.arguments) >= len(dom) and all(map(same_type, box.dom, dom)):
             return box.arguments[: len(dom)]

@@ -102,6 +102,7 @@ class Diagram(Op):
     parts: tuple[Node, ...] = ()
     outputs: tuple[int, ...] = ()
     names: tuple[str | None, ...] = ()
+    arguments: tuple[Value, ...] = ()  # its inputs under the names that the author gave them, if all have one
     planar: bool = True
     weight: int = 0  # nodes of every sort, for the limit on size
     intervene: Callable[[Mapping[str, Value]], Diagram] | None = field(default=None)

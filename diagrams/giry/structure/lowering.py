@@ -37,7 +37,7 @@ def fresh_inputs(dom: Sequence[Type], names: Sequence[str] = ()) -> tuple[Value,
 
 def lower(diagram: Diagram, inputs: Sequence[Value] | None = None, sealed: bool = True) -> Program:
     """The program of a diagram. Give two diagrams the same `inputs` to compare them."""
-    inputs = fresh_inputs(diagram.dom) if inputs is None else inputs
+    inputs = diagram.arguments or fresh_inputs(diagram.dom) if inputs is None else inputs
     builder = Builder()
     with bulk_allocation():
         return simplify(builder.finish(inputs, run(builder, diagram, inputs)), sealed)

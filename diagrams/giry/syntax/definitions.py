@@ -48,9 +48,13 @@ def diagram(context: Context, node: Syntax) -> Term:
     name, written, body = node.children
     arguments = _arguments(context, written)
     if body.kind == "block":
-        return replace(compile_block(context, body, *arguments), label=name.text)
-    with context.within(arguments.scope):
-        return replace(_over_arguments(context, arguments, context.diagram(body)), label=name.text)
+        result = compile_block(context, body, *arguments)
+    else:
+        with context.within(arguments.scope):
+            result = _over_arguments(context, arguments, context.diagram(body))
+    return replace(
+        result, label=name.text, arguments=arguments.inputs if result.dom == arguments.dom else result.arguments
+    )
 
 
 def _over_arguments(context: Context, arguments: _Arguments, body: Diagram) -> Diagram:
@@ -79,7 +83,7 @@ def box(context: Context, node: Syntax) -> Term:
         result = make.single(
             defined(signature, inner, arguments.inputs, context.span(name)), context.span(name), inner.names
         )
-        result = replace(result, intervene=inner.intervene)
+        result = replace(result, intervene=inner.intervene, arguments=arguments.inputs)
     return Function(result) if sort == "fun" else result
 
 
