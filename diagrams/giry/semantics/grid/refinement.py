@@ -8,7 +8,7 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from giry.semantics.grid.estimates import HOPELESS, Array, Estimate, Index, Mask
-from giry.semantics.grid.panels import LAST_DEPTH, NODES, SIZE, SMOOTH_WIDTH, TO_LEGENDRE, WEIGHTS, Panels
+from giry.semantics.grid.panels import LAST_DEPTH, NODES, ORDER, SIZE, SMOOTH_WIDTH, TO_LEGENDRE, WEIGHTS, Panels
 
 _WINDOW = 30  # how far, in logarithms, a panel's mass is followed down from its peak
 # The last eight terms of the Legendre series, and how far it misses the two edges.
