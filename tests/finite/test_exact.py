@@ -24,7 +24,7 @@ fun parity(x: 1..4) -> Bit = (x == 1 or x == 3) != k
 def test_states_channels_and_rules_read_back():
     model = giry.parse(SOURCE + "check found: conjugate(die, parity)")
     back = f"""{model.check()[0].outcome.rule}
-        box table(x1: C, x2: Counts(1, 2)) -> C * Bit = {model.eval("step").text}
+        box table(x: C, n: Counts(1, 2)) -> C * Bit = {model.eval("step").text}
         check rule: conjugate(die, parity, h)
         check channel: table = step
         check one_row: step(a, [1, 0]) = {model.eval("step(a, [1, 0])").text}"""

@@ -11,6 +11,7 @@ from flint import arb, fmpq
 from giry.core.errors import Declined, ZeroMass
 from giry.core.expr import Constant, Label
 from giry.core.membership import list_values
+from giry.core.printing import show
 from giry.core.program import Program
 from giry.core.types import Type
 from giry.core.values import Value, leaves, substitute_value
@@ -183,7 +184,7 @@ class _Channel(_Compiled):
             state = states.get(tuple(point.values()), {})
             wires = tuple(substitute_value(wire, point) for wire in program.inputs)
             table[wires] = show_state(state, program.outputs, self.cod) if key in defined else None
-        names = [wire_name(wire) or "x" for wire in program.inputs]
+        names = [wire_name(wire) or show(wire) for wire in program.inputs]
         return Answer("finite", show_case(names, table), self.error(list(rows.values())))
 
 
