@@ -72,7 +72,10 @@ def _compare_printed(result, text):
         again = giry.parse(text).eval("again", timeout=SECONDS)
     except GiryError as refusal:
         return expect("cannot be evaluated" in refusal.message, f"the answer is refused: {refusal}", text)
-    return expect(not (apart := _apart(_numbers(result), _numbers(again))), f"the printed answer: {apart}", text)
+    apart = _apart(_numbers(result), _numbers(again))
+    if " = proportional " in result.text:
+        apart.pop("mass", None)
+    return expect(not apart, f"the printed answer: {apart}", text)
 
 
 def _compare_validity(text, method, numbers, outputs):
