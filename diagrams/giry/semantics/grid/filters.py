@@ -72,15 +72,6 @@ class Filter(Rule):
         return Filter(network, path[::-1])
 
     @property
-    def has_kinks(self) -> bool:
-        steps = (self.network.factors[min(pair), max(pair)] for pair in pairwise(self.path[:3]))
-        return any(
-            mark.kind >= Kind.KINK and len(self.network.axes(mark.expr)) > 1
-            for step in steps
-            for mark in step.landmarks
-        )
-
-    @property
     def landmarks(self) -> Sequence[Landmark]:
         return self.network.landmarks
 

@@ -154,8 +154,11 @@ class _Path(Rewriter):
     def run(self, program: Program, args: Sequence[Expr]) -> list[Expr]:
         known: dict[Expr, Expr] = dict(zip(program.input_symbols, args))
 
+        def visit(node: Expr, operands: Sequence[Expr]) -> Expr:
+            return self.mass(node.data, operands) if node.op == "mass" else _decided(rebuild(node, operands))
+
         def translate(expr: Expr) -> Expr:
-            return fold(expr, lambda n, a: self.mass(n.data, a) if n.op == "mass" else rebuild(n, a), known)
+            return fold(expr, visit, known)
 
         readers = Counter(x for s in program.statements for x in frozenset().union(*map(free, s.args)))
         readers.update(x for leaf in leaves(program.outputs) for x in free(leaf))
@@ -287,6 +290,14 @@ class _Path(Rewriter):
         guard = _Path((), self.obligations, self.here())
         guard.weigh(ONE if chosen is None else eq(chosen, index))
         return guard.mass(simplify(Program((*arm.input_symbols, *seen), arm.statements + pins)), (*inputs, *values))
+
+
+def _decided(node: Expr) -> Expr:
+    """Types settle `sigmoid(x) < 1` where floats would round it the wrong way."""
+    if node.op not in ("lt", "le"):
+        return node
+    opposite = apply("le" if node.op == "lt" else "lt", *node.args[::-1])
+    return ONE if evident(node) else ZERO if evident(opposite) else node
 
 
 def _has_density(statement: Sum) -> bool:

@@ -6,6 +6,7 @@ is integrated out, the wires outside it see something sudden where two of its la
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -15,13 +16,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from giry.core.expr import ONE, ZERO, Expr, Num, Symbol, apply, floor, lt, substitute, subterms
+from giry.core.expr import ONE, ZERO, Expr, Num, Symbol, absolute, apply, floor, lt, num, sqrt, substitute, subterms
 from giry.core.ranges import range_of
 from giry.semantics.grid.estimates import Array
 from giry.semantics.grid.operations import listed
 from giry.semantics.grid.roots import derivative, pieces, solve
 from giry.semantics.grid.scopes import Scope
-from giry.semantics.grid.terms import by_age, free
+from giry.semantics.grid.terms import by_age, free, logarithm
 
 _MOST_MEETINGS = 24
 _MOST_ROWS = 4096
@@ -48,7 +49,16 @@ def landmarks_of(exprs: Iterable[Expr]) -> list[Landmark]:
     return list(dict.fromkeys(mark for node in subterms(*exprs, skip=lambda n: not free(n)) for mark in _marks(node)))
 
 
+def _is_square(node: Expr) -> bool:
+    return node.op == "pow" and node.args[1] is num(2)
+
+
 def _marks(node: Expr) -> Iterator[Landmark]:
+    # A peak's width may be set by a factor further out.
+    if node.op == "exp" and any(map(_is_square, subterms(node))):
+        yield from (mark for part in subterms(logarithm(node)) if part.op == "mul" for mark in _marks(part))
+    if node.op == "div" and _is_square(node.args[0]):
+        yield Landmark(node.args[0].args[0] / sqrt(absolute(node.args[1])), Kind.PEAK)
     if node.op == "div":
         yield from (
             Landmark(x.args[0] / node.args[1], Kind.PEAK) for x in (node.args[0], *node.args[0].args) if x.op == "abs"
@@ -64,6 +74,8 @@ def _marks(node: Expr) -> Iterator[Landmark]:
             yield from (Landmark(edge, Kind.KINK) for edge in (k + 1, n - k + 1) if _may_vanish(edge))
         case "pow", (base, Num() as power) if power.value.denominator == 1 and power.value > 0:
             yield Landmark(base, Kind.PEAK)
+        case "mul", (Num() as scale, square) if _is_square(square) and abs(scale.value) > 4:
+            yield Landmark(square.args[0] * math.isqrt(int(abs(scale.value))), Kind.PEAK)
         case "mul", (left, right) if left is right:
             yield Landmark(left, Kind.PEAK)
         case ("abs" | "sqrt" | "log" | "logabs" | "log1p" | "pow", (inner, *_)) | ("div", (_, inner)) if _may_vanish(
@@ -143,6 +155,9 @@ class Survey:
                 mark = Landmark(derivative(mark.expr, x) or ZERO, Kind.CREST)
             if (found := _places(mark, x)) is None:
                 unsolved.append(mark)
+                # Two crossings may lie between the same nodes, but then so does a turning point.
+                if mark.kind == Kind.KINK and x in free(slope := derivative(mark.expr, x) or ZERO):
+                    unsolved.append(Landmark(slope, Kind.KINK))
             else:
                 places += [
                     place._replace(beside=None, kind=Kind.PEAK) if mark.kind == Kind.CREST else place for place in found
@@ -159,7 +174,7 @@ class Survey:
 
 def _meeting(pair: Sequence[Place]) -> Landmark:
     gap, kind = pair[0].value - pair[1].value, min(pair[0].kind, pair[1].kind)
-    widths = [apply("abs", place.beside - place.value) for place in pair if place.beside is not None]
+    widths = [absolute(place.beside - place.value) for place in pair if place.beside is not None]
     return Landmark(gap / sum(widths[1:], widths[0]) if widths and kind == Kind.PEAK else gap, kind)
 
 

@@ -8,13 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from giry.core.expr import Expr
+from giry.core.ranges import type_of
+from giry.core.types import BIT
 from giry.semantics.grid import progress
 from giry.semantics.grid.bodies import BATCH, Body, Rule, Sample, batches
 from giry.semantics.grid.crossings import Crossed, Crossings
 from giry.semantics.grid.estimates import HOPELESS, Array, Estimate, Index, Mask, chosen, joined
 from giry.semantics.grid.integrands import Wire
 from giry.semantics.grid.landmarks import Landmark, Survey, cuts_at, landmarks_of
-from giry.semantics.grid.panels import SIZE, Panels, first_panels
+from giry.semantics.grid.panels import SIZE, WEIGHTS, Panels, first_panels
 from giry.semantics.grid.placing import bound_at, placed
 from giry.semantics.grid.profiles import Profile, values_at
 from giry.semantics.grid.refinement import Findings, examine, refined, shortfalls
@@ -77,17 +80,17 @@ class Line(Rule):
         inner = placed(self.wire, panels, offsets, scope, max(scope.tolerance / 2, 1e-14))
         return self.body.evaluate(inner).weighed(slopes.ravel())
 
-    def settle(self, scope: Scope, reach: float = 1) -> tuple[Estimate, Panels, Array]:
+    def settle(self, scope: Scope, tabulating: bool = False) -> tuple[Estimate, Panels, Array]:
         """The integrals, and the panels that they end with, in the order of their owners, with the mass of each.
 
-        An infinite panel may hold no more than `reach` of the mass.
+        When `tabulating`, the panels must also serve to interpolate, and far into the tails.
         """
         result = Estimate.of(np.full(scope.size, -np.inf), self.statistics)
         fresh, crossings = self.start(scope), Crossings(self.wire, self.survey, scope)
         done, kept = [(fresh.take(slice(0)), np.zeros(0))], list[_State]()
         for turn in range(_MOST_ROUNDS if len(fresh.owner) else 0):
             parts = (fresh.take(part) for part in batches(len(fresh.owner), BATCH // SIZE))
-            state = _State.gathered([*kept, *(self._examined(part, scope, crossings) for part in parts)])
+            state = _State.gathered([*kept, *(self._examined(part, scope, crossings, tabulating) for part in parts)])
             panels, sums, found, crossed = state
             progress.report(f"{len(panels.owner):,} panels along `{self.wire.symbol.name}`")
             totals, errors, restless = shortfalls(panels, sums, found)
@@ -101,7 +104,7 @@ class Line(Rule):
             log = np.repeat(totals.log, counts)
             share = np.nan_to_num(np.exp(sums.log - log))
             errors += 1e-3 * crossed.sharp * share
-            restless |= (panels.far == np.inf) & (share > reach)
+            restless |= (panels.far == np.inf) & (share > _PROFILE_REACH) & tabulating
             unmet = np.repeat(np.add.reduceat(errors, starts), counts) > goal
             split = (unmet & (errors > goal / crowd)) | restless | (crossed.sought & (crowd < _FORCED_PANELS))
             # Where logarithms are so large that they are all noise, it is enough to climb to the top.
@@ -123,17 +126,28 @@ class Line(Rule):
         order = np.argsort(panels.owner, kind="stable")
         return result, panels.take(order), np.concatenate([logs for _, logs in done])[order]
 
-    def _examined(self, panels: Panels, scope: Scope, crossings: Crossings) -> _State:
-        sums, found = examine(panels, self.at_nodes(panels, scope))
+    def _examined(self, panels: Panels, scope: Scope, crossings: Crossings, tabulating: bool) -> _State:
+        sums, found = examine(panels, self.at_nodes(panels, scope), tabulating)
         if not self.smooth:
             found.slips[0][:, ~panels.is_exact] += 1
-        return _State(panels, sums, found, crossings.within(panels))
+        crossed = crossings.within(panels)
+        if crossings.sides and crossed.sharp.any() and not self.body.rules:
+            # A condition may hold between two nodes at which it fails, so the mass without it is at stake.
+            unconditional = Line(self.wire, Body(self._unconditional_terms, (), ()), self.smooth)
+            logs = unconditional.at_nodes(panels.take(crossed.sharp), scope).log.reshape(-1, SIZE)
+            at_stake = np.fmax.reduce(logs + np.log(WEIGHTS), axis=1)
+            found.hidden[crossed.sharp] = np.fmax(found.hidden[crossed.sharp], at_stake)
+        return _State(panels, sums, found, crossed)
+
+    @cached_property
+    def _unconditional_terms(self) -> list[Expr]:
+        return [term for term in self.body.terms if term.op != "logabs" or type_of(term.args[0]) != BIT]
 
     def _nodes(self, panels: Panels, scope: Scope) -> Estimate:
         return joined([self.at_nodes(panels.take(part), scope) for part in batches(len(panels.owner), BATCH // SIZE)])
 
     def profile(self, scope: Scope) -> Profile | None:
-        total, panels, masses = self.settle(scope, _PROFILE_REACH)
+        total, panels, masses = self.settle(scope, tabulating=True)
         if total.log[0] == -np.inf:
             return None
         nodes, error = self._nodes(panels, scope), float(total.error[0]) if np.isfinite(total.log[0]) else HOPELESS

@@ -20,7 +20,7 @@ from giry.semantics.grid import progress
 from giry.semantics.grid.bodies import Body, Rule, Sample, batches
 from giry.semantics.grid.estimates import HOPELESS, Array, Estimate, Index, chosen, joined
 from giry.semantics.grid.integrands import Wire
-from giry.semantics.grid.landmarks import Cuts, Landmark, Survey, cuts_at
+from giry.semantics.grid.landmarks import Cuts, Kind, Landmark, Survey, cuts_at
 from giry.semantics.grid.line import Line
 from giry.semantics.grid.operations import listed
 from giry.semantics.grid.panels import SIZE, WEIGHTS, Panels, first_panels
@@ -105,6 +105,12 @@ class Network(Rule):
     def cost(self) -> int:
         sizes = [len(listed(wire.symbol.type)) if wire.is_listed else _NODES_EXPECTED for wire in self.wires]
         return Plan([*self.factors, *filter(None, map(self.axes, self.values))], sizes).cost
+
+    @cached_property
+    def has_kinks(self) -> bool:
+        """Whether some kink moves with two real wires, so that no fixed nodes can follow it."""
+        marks = (mark for body in self.factors.values() for mark in body.landmarks if mark.kind >= Kind.KINK)
+        return any(sum(self.wires[i].is_real for i in self.axes(mark.expr)) > 1 for mark in marks)
 
     @cached_property
     def landmarks(self) -> Sequence[Landmark]:

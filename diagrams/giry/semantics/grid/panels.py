@@ -51,7 +51,7 @@ class Panels(NamedTuple):
 
     @property
     def is_end(self) -> Mask:
-        return np.logical_or(self.near == 0, self.far == np.inf)
+        return np.asarray((self.near == 0) | (self.far == np.inf))
 
     @property
     def is_last(self) -> Mask:
@@ -133,14 +133,14 @@ def first_panels(lo: Cuts, hi: Cuts, cuts: Sequence[Cuts], whole: bool) -> Panel
     rows, owner = np.nonzero(inside)
     value, low, scale, sharp = value[inside], low[inside], scale[inside], np.append(sharp, True)[rows]
     order = np.lexsort((low, value, owner))
-    value, low, scale, sharp, owner = (field[order] for field in (value, low, scale, sharp, owner))
+    value, low, scale, sharp, owner = value[order], low[order], scale[order], sharp[order], owner[order]
     scale = np.where((scale > 0) & (scale < np.inf), scale, np.nan)
     # Peaks that overlap need only one anchor.
     cell = np.floor(value / 2 ** np.ceil(np.log2(2 * scale)))
     keep = np.ones(len(value), bool)
     keep[1:] = sharp[1:] | (cell[1:] != cell[:-1]) | (np.diff(value) > 4 * scale[1:]) | (scale[:-1] > 2 * scale[1:])
     keep[1:] |= owner[1:] != owner[:-1]
-    value, low, scale, owner = (field[keep] for field in (value, low, scale, owner))
+    value, low, scale, owner = value[keep], low[keep], scale[keep], owner[keep]
     gaps = np.diff(value) + np.diff(low)
     left = np.flatnonzero((owner[1:] == owner[:-1]) & (gaps > 0))
     gap = gaps[left]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -196,38 +197,25 @@ class _Planner:
 
     def rule(self, part: _Part, outer: float) -> _Option:
         """The best rule for a connected part that is integrated at so many outer points."""
-        finite = all(wire.is_listed for wire in part.wires)
-        options = []
+        finite, options = all(wire.is_listed for wire in part.wires), []
         if len(part.wires) > 3 or (finite and len(part.wires) > 1):
             network = Network(part.wires, self.body(part.items, ()).terms, self._values(part.items))
-            # Under a real wire, a network with real wires starts afresh at each node.
-            options.append(
-                _Option(
-                    self._along_chain(network), min(network.cost, 1e30) * (1 if finite else _SWEEPS * min(outer, 20))
-                )
-            )
+            # Under other wires, a network with real wires starts afresh at each node.
+            effort = 1 if finite else _SWEEPS * min(outer, 20) * (10 if network.has_kinks else 1)
+            options.append(_Option(self._along_chain(network), min(network.cost, 1e30) * effort))
         if not (finite and options and options[0].cost < 1e6):
-            try:
+            with suppress(_TooLarge):
                 options.append(self._nested(part, outer, min([_AFFORDABLE, *(1e3 * outer * o.cost for o in options)])))
-            except _TooLarge:
-                tick()
-        options.sort(key=lambda option: option.cost)
-        if not options or options[0].cost * outer > _AFFORDABLE:
+        best = min(options, key=lambda option: option.cost, default=None)
+        if best is None or best.cost * outer > _AFFORDABLE:
             raise _TooLarge
-        if (
-            len(options) == 2
-            and isinstance(options[0].rule, Network)
-            and not finite
-            and part.wires[0].symbol is not self.first
-        ):
-            return _Option(Fallback(options[0].rule, options[1].rule), options[0].cost)
-        return options[0]
+        return best if finite or best is options[-1] else _Option(Fallback(best.rule, options[-1].rule), best.cost)
 
     def _along_chain(self, network: Network) -> Rule:
         if (chain := Filter.of(network, self.first)) is None:
             return network
         network.most_nodes = _CHAIN_NODES
-        return chain if chain.has_kinks else Fallback(network, chain)
+        return chain if network.has_kinks else Fallback(network, chain)
 
     def _outermost(self, part: _Part) -> Wire:
         """The wire that leaves the smallest parts, or touches most others. Then discrete wires, scales, old wires."""
@@ -303,9 +291,20 @@ def _wavy(terms: Iterable[Expr]) -> set[Symbol]:
 
 
 def _may_hide_needles(part: _Part) -> bool:
-    """With two wires, panels are affordable, and surer when one part of a mixture may lie under another."""
+    """Whether something narrow may be added to something broad, where no climb would find it.
+
+    In a weight that is ruled out only for two wires, where panels are affordable.
+    """
+
+    def is_narrow(node: Expr) -> bool:
+        squares = node.op == "exp" and any(inner.op in ("pow", "abs") for inner in subterms(node))
+        return bool(free(node)) and (squares or node.op in ("lt", "le"))
+
+    values = subterms(*(item.expr for item in part.items if item.row is not None))
     nodes = subterms(*(item.expr for item in part.items), skip=lambda node: node.op == "rows")
-    return len(part.wires) == 2 and any(node.op == "logsum" for node in nodes)
+    sums = (node for node in nodes if node.op in ("logsum", "add", "if") and free(node))
+    mixed = (node.op == "logsum" or any(map(is_narrow, subterms(node))) for node in sums)
+    return any(map(is_narrow, values)) or (len(part.wires) == 2 and any(mixed))
 
 
 def _interpolates(wire: Wire, part: _Part) -> bool:

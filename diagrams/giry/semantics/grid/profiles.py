@@ -93,7 +93,7 @@ class Profile:
 
     @cached_property
     def _series(self) -> tuple[Array, Array, Array, Array]:
-        """For each panel: a Legendre series, whether it is that of the logarithm, its error, and the largest logarithm."""
+        """Each panel's Legendre series, whether that is of the logarithm, its error, and the largest logarithm."""
         top = np.nanmax(self.logs[:, 1:-1], axis=1, initial=-1e300)
         logs = self.logs[:, 1:-1] - top[:, None]
         series = [values @ TO_LEGENDRE for values in (np.nan_to_num(np.exp(logs)), logs)]

@@ -45,7 +45,7 @@ def _slip(values: Array) -> Array:
     return result
 
 
-def examine(panels: Panels, nodes: Estimate) -> tuple[Estimate, Findings]:
+def examine(panels: Panels, nodes: Estimate, tabulating: bool = False) -> tuple[Estimate, Findings]:
     """Each panel's integral, from the integrand at its nodes times their slopes."""
     count = len(panels.owner)
     raw = nodes.log.reshape(count, SIZE)
@@ -56,7 +56,7 @@ def examine(panels: Panels, nodes: Estimate) -> tuple[Estimate, Findings]:
     alive, blur = np.isfinite(sums.log), np.nan_to_num(1e-13 * np.abs(top), posinf=0)
     density = np.exp(logs - np.where(alive, sums.log, np.inf)[:, None])
     slips = np.zeros((3, max(1, len(sums.base)), count))
-    slips[0] = _slip(density)
+    slips[0] = _slip(density) + (np.abs(density @ _checks[:, 6:8]).sum(axis=1) if tabulating else 0)
     is_end, steps = panels.is_end & ~panels.is_exact, np.diff(logs, axis=1)
     # Towards an end, the mass in each decade should fall.
     rise = -steps[:, 0] + np.log(NODES[0] / NODES[1]) + 0.5
@@ -92,7 +92,8 @@ def examine(panels: Panels, nodes: Estimate) -> tuple[Estimate, Findings]:
     broken = np.logical_or.reduce(unknown | ((nodes.error.reshape(count, SIZE) > 1) & (logs > -1e12)), axis=1)
     narrow = (panels.far - panels.near) / panels.near
     stuck = (narrow < 1e-14) | (broken & (narrow < 1e-2))
-    slips[0][:, broken] += 1
+    # Where floats give out, the mass may go on as it does here for many more powers of e.
+    slips[0][:, broken] += np.maximum(1, 100 / narrow[broken])
     found = Findings(
         slips,
         hidden,

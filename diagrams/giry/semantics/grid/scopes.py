@@ -22,6 +22,9 @@ _DEEPEST_REMAINDER = 6
 _INEXACT = ("add", "sub", "mul", "div", "pow", "exp", "log", "sqrt", "sigmoid", "sin", "cos")
 _ZERO: Array = np.zeros(())
 
+# Once so large a block has been freed, glibc keeps smaller ones and spares each temporary its page faults.
+np.empty(30 << 20, np.uint8)
+
 
 class Scope:
     """Values of symbols at a batch of points. With no parent it is the ground, where constants are computed.
