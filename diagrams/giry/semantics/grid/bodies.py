@@ -94,6 +94,8 @@ class Body:
 
     def evaluate(self, scope: Scope) -> Estimate:
         result = self.own(scope)
+        if scope.floor is not None:
+            scope = Scope({}, scope).above(scope.floor - result.log if len(self.rules) == 1 else None)
         for rule in self.rules:
             alive = np.flatnonzero(np.isfinite(result.log))
             if len(alive) == scope.size:

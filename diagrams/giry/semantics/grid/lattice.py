@@ -32,10 +32,11 @@ _MOST_MODES = 24
 _MOST_POINTS = {2: 150_000, 3: 2_500_000}
 _MOST_POINTS_EVER = 8_000_000
 _MIXING_STEPS = 25
+_ROUGH = 0.03
 
 
 class _Unfit(Exception):
-    """The integrand is not smooth enough, or its tails are too heavy."""
+    """The integrand is not smooth enough, or its tails are too heavy. The argument is a rough logarithm, if any."""
 
 
 class _Level(NamedTuple):
@@ -55,7 +56,7 @@ def _unwarped(distances: Array) -> Array:
 
 
 class Lattice(Rule):
-    """Where it cannot reach the tolerance, its error is `HOPELESS`."""
+    """Where it cannot reach the tolerance, its error is `HOPELESS`, and its mass rough or NaN."""
 
     def __init__(self, block: Sequence[Wire], body: Body) -> None:
         self.block, self.body, self.statistics = block, body, body.statistics
@@ -196,12 +197,16 @@ class Lattice(Rule):
         ball = np.array([u for u in product(range(-4, 5), repeat=size) if np.dot(u, u) <= 16 - 2 * size], float)
         spacing, changes = (first := _WIDEST * _FINER ** (2 * self.is_cheap)), [1.0]
         total = joined([self._nodes(scope, modes, mode, ball) for mode in modes]).total()
+        scope = Scope({}, scope, tolerance=min(float(scope.goal(total.log + 3)[0]), max(scope.tolerance, 1e-3)))
         found = [(mode, _warped(ball * spacing)[0] @ mode.frame.T) for mode in modes]
         while True:
             levels, rim = [], 0.0
             for mode in modes:
                 seeds = np.concatenate([mode.whitened(offsets + (m.centre - mode.centre)) for m, offsets in found])
-                level, lost = self._flood(scope, modes, mode, spacing, _unwarped(seeds), total)
+                try:
+                    level, lost = self._flood(scope, modes, mode, spacing, _unwarped(seeds), total)
+                except _Unfit:
+                    raise _Unfit(*total.log[: int(changes[-1] < _ROUGH)]) from None
                 levels.append(level)
                 rim += lost
             earlier, total = total, joined([level.nodes for level in levels]).total()
@@ -217,7 +222,7 @@ class Lattice(Rule):
                 if error < max(scope.tolerance * 10, 4 * total.error[0]) and total.error[0] < 1e-3:
                     return total._replace(error=total.error + error), modes, levels, spacing
                 if (len(changes) > 4 and changes[-1] > changes[-4] / 100) or not np.isfinite(changes[-1]):
-                    raise _Unfit
+                    raise _Unfit(*total.log[: int(changes[-1] < _ROUGH)])
             spacing *= _FINER ** (1.5 if self.is_cheap else 1)
 
     def integrate(self, scope: Scope) -> Estimate:
@@ -227,7 +232,8 @@ class Lattice(Rule):
             try:
                 result.put(point, self._settle(scope.at(point))[0])
                 credit += 1
-            except _Unfit:
+            except _Unfit as failure:
+                result.log[point] = failure.args or np.nan
                 if not (credit := credit - 1):
                     break
         return result

@@ -28,6 +28,7 @@ _MOST_ROUNDS = 70
 _MOST_PANELS = 40_000  # shared by a batch, though each integral may have a few hundred
 _FORCED_PANELS = 200
 _NOISE = 1e11
+_SHARING = 3  # the logarithm of how many panels may share an error
 _PROFILE_REACH = 1e-24
 
 
@@ -78,6 +79,8 @@ class Line(Rule):
     def at_nodes(self, panels: Panels, scope: Scope) -> Estimate:
         offsets, slopes = panels.nodes(self.smooth)
         inner = placed(self.wire, panels, offsets, scope, max(scope.tolerance / 2, 1e-14))
+        if scope.floor is not None:
+            inner.above((scope.floor[panels.owner, None] - slopes - _SHARING).ravel())
         return self.body.evaluate(inner).weighed(slopes.ravel())
 
     def settle(self, scope: Scope, tabulating: bool = False) -> tuple[Estimate, Panels, Array]:
@@ -97,7 +100,9 @@ class Line(Rule):
             starts = np.flatnonzero(np.diff(panels.owner, prepend=-1))
             counts = np.diff(starts, append=len(errors))
             # Nothing is gained below the noise in the integrand.
-            goal = np.repeat(np.maximum(scope.tolerance, 4 * np.minimum(totals.error, 0.1)), counts)
+            goal = np.repeat(
+                np.maximum(scope.goal(totals.log, panels.owner[starts]), 4 * np.minimum(totals.error, 0.1)), counts
+            )
             crowd = np.repeat(counts, counts)
             # The errors of many panels are far from adding up.
             goal = np.maximum(goal, scope.tolerance * np.minimum(crowd / 4, 12) * (crowd > 40))

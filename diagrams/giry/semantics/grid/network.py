@@ -33,6 +33,7 @@ from giry.semantics.grid.terms import free, log_terms
 _PARTICLES = 12
 _MOST_SWEEPS = 24
 _MOST_CELLS = 200_000_000
+_LARGEST_TABLE = 16_000_000
 _BATCH_CELLS = 4_000_000
 _NODES_EXPECTED = 150
 
@@ -211,7 +212,8 @@ class Network(Rule):
         homes = [self.axes(value) for value in self.values]
         for sweep in range(_MOST_SWEEPS):
             plan = Plan(list(self.factors), [len(grid.values) for grid in grids])
-            if sum(plan.cells) > _MOST_CELLS or max(len(grids[i].values) for i in self.open) > self.most_nodes:
+            crowded = sum(plan.cells) > _MOST_CELLS or max(plan.cells) > _LARGEST_TABLE
+            if crowded or max(len(grids[i].values) for i in self.open) > self.most_nodes:
                 result.error[:] = max(
                     result.error[0],
                     HOPELESS * any(len(home) != 1 or home[0] not in self.open for home in homes if home),

@@ -14,7 +14,6 @@ from giry.core.expr import (
     absolute,
     all_of,
     eq,
-    floor,
     fold,
     if_else,
     negate,
@@ -24,7 +23,7 @@ from giry.core.expr import (
 )
 from giry.core.membership import member
 from giry.core.ranges import evident, is_discrete
-from giry.core.types import REAL, Finite
+from giry.core.types import INT, REAL, Finite
 from giry.semantics.grid.integrands import Integrand, Wire
 from giry.semantics.grid.roots import derivative, pieces, solve
 from giry.semantics.grid.terms import free
@@ -87,7 +86,7 @@ def _by_probability(integrand: Integrand, value: Expr, at: Expr, same: Callable[
     if wire is None or wire.symbol in free(at):
         return integrand.weighed(same(value, at))
     type = wire.symbol.type
-    inside = member(at, type) if isinstance(type, Finite) else all_of([eq(at, floor(at)), wire.holds(at)])
+    inside = member(at, type) if isinstance(type, Finite) else all_of([member(at, INT), wire.holds(at)])
     return integrand.weighed(inside).fixed({wire.symbol: at})
 
 

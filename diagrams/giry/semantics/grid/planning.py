@@ -8,24 +8,20 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-import numpy as np
-
 from giry.core.errors import Declined
 from giry.core.expr import ONE, ZERO, Expr, Num, Symbol, apply, subterms, total
 from giry.core.limits import tick
 from giry.core.membership import count_values
 from giry.core.ranges import range_of
-from giry.semantics.grid.bodies import Body, Listing, Rule, Sample
-from giry.semantics.grid.estimates import Estimate, Index
+from giry.semantics.grid.bodies import Body, Listing, Rule
+from giry.semantics.grid.fallback import Fallback
 from giry.semantics.grid.filters import Filter
 from giry.semantics.grid.integrands import Integrand, Wire
-from giry.semantics.grid.landmarks import Kind, Landmark
+from giry.semantics.grid.landmarks import Kind
 from giry.semantics.grid.lattice import Lattice
 from giry.semantics.grid.line import Line
 from giry.semantics.grid.network import Network
-from giry.semantics.grid.profiles import Profile
 from giry.semantics.grid.roots import derivative, solve
-from giry.semantics.grid.scopes import Scope
 from giry.semantics.grid.terms import free, log_terms
 
 # Rough numbers of evaluations, by which plans are compared.
@@ -33,31 +29,6 @@ _LINE, _LATTICE_AXIS, _SWEEPS = 150, 25, 5
 _AFFORDABLE = 3e10
 _LARGEST_BLOCK = 6
 _CHAIN_NODES = 1000  # for one wire, beyond which a filter is the faster
-
-
-class Fallback(Rule):
-    """A quick rule, and a sure one for the points at which that misses the tolerance."""
-
-    def __init__(self, quick: Rule, sure: Rule) -> None:
-        self.quick, self.sure, self.wires, self.statistics = quick, sure, sure.wires, sure.statistics
-
-    @property
-    def landmarks(self) -> Sequence[Landmark]:
-        return self.sure.landmarks
-
-    def integrate(self, scope: Scope) -> Estimate:
-        result = self.quick.integrate(scope)
-        if len(missed := np.flatnonzero(~(result.error < 30 * scope.tolerance + 1e-14 * np.abs(result.log)))):
-            result.put(missed, self.sure.integrate(scope.at(missed)))
-        return result
-
-    def profile(self, scope: Scope) -> Profile | None:
-        found = self.quick.profile(scope)
-        return found if found and found.error < 30 * scope.tolerance else self.sure.profile(scope)
-
-    def draw(self, scope: Scope, points: Index, rng: np.random.Generator) -> Sample:
-        # With many outer points the sure rule is the faster, as it takes them all at once.
-        return (scope.size < 50 and self.quick.draw(scope, points, rng)) or self.sure.draw(scope, points, rng)
 
 
 class _Item(NamedTuple):

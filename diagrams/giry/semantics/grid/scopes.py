@@ -19,6 +19,7 @@ from giry.semantics.grid.terms import free
 
 _CELLS = 1 << 15  # arrays of this size stay in the cache
 _DEEPEST_REMAINDER = 6
+_ROUGHEST = 3e-3
 _INEXACT = ("add", "sub", "mul", "div", "pow", "exp", "log", "sqrt", "sigmoid", "sin", "cos")
 _ZERO: Array = np.zeros(())
 
@@ -50,6 +51,7 @@ class Scope:
         self.tolerance: float = tolerance or (parent.tolerance if parent else 1e-9)
         outer: tuple[int, ...] = index.shape if index is not None else parent.shape if parent else ()
         self.shape: tuple[int, ...] = np.broadcast_shapes(outer, *(value.shape for value in self.values.values()))
+        self.floor: Array | None = None
         self._errors: dict[Expr, Array] = {}
 
     @property
@@ -57,7 +59,17 @@ class Scope:
         return math.prod(self.shape)
 
     def at(self, index: Index) -> Scope:
-        return Scope({}, self, index)
+        return Scope({}, self, index).above(None if self.floor is None else self.floor[index])
+
+    def above(self, floor: Array | None) -> Scope:
+        """Say that an integral here matters little where its logarithm is below the floor."""
+        self.floor = floor
+        return self
+
+    def goal(self, log: Array, index: Index | slice = slice(None)) -> Array:
+        """The relative error that will do for integrals of this size."""
+        slack = np.zeros(len(log)) if self.floor is None else np.nan_to_num(self.floor[index] - log, posinf=0)
+        return np.maximum(self.tolerance, np.minimum(self.tolerance * np.exp(slack), _ROUGHEST))
 
     def along_new_axis(self, symbol: Symbol, values: Array, tolerance: float | None = None) -> Scope:
         return Scope({symbol: values.reshape(-1, *[1] * len(self.shape))}, self, tolerance=tolerance)
