@@ -81,6 +81,11 @@ def _is_real(type: Type) -> bool:
     return not is_discrete(type) and not isinstance(type, Space)
 
 
+def _inherits_density(exprs: Sequence[Expr], dense: set[Symbol]) -> bool:
+    """A density flows only through real values: a comparison or a `floor` turns it into atoms."""
+    return not dense.isdisjoint(subterms(*exprs, skip=lambda node: not _is_real(type_of(node))))
+
+
 def _draws_reals(statement: Statement) -> bool:
     if isinstance(statement, Sum):
         real = any(_is_real(symbol.type) for symbol in statement.symbols)
@@ -91,9 +96,9 @@ def _draws_reals(statement: Statement) -> bool:
 def _dense_outputs(program: Program, dense: set[Symbol]) -> tuple[bool, ...]:
     """For each output, whether it might have a density, given the inputs that might."""
     for statement in program.statements:
-        if _draws_reals(statement) or not dense.isdisjoint(symbols_in(*statement.args)):
+        if _draws_reals(statement) or _inherits_density(statement.args, dense):
             dense.update(symbol for symbol in statement.symbols if _is_real(symbol.type))
-    return tuple(not dense.isdisjoint(symbols_in(output)) for output in leaves(program.outputs))
+    return tuple(_inherits_density([output], dense) for output in leaves(program.outputs))
 
 
 class _PinResolver(Rewriter):
@@ -119,7 +124,7 @@ class _PinResolver(Rewriter):
         return results
 
     def _is_dense(self, expr: Expr) -> bool:
-        return _is_real(type_of(expr)) and not self.dense.isdisjoint(symbols_in(expr))
+        return _inherits_density([expr], self.dense)
 
     def _pin_arms(self, statement: Sum, args: tuple[Expr, ...], at: Sequence[Expr]) -> Sequence[Expr]:
         sealed = not any(map(self._is_dense, args))
