@@ -52,7 +52,7 @@ def _sum(
         inner.weigh(builder.defined(weight), signed=not cod)
         programs.append(simplify(inner.finish(outputs=run(inner, arm, inputs)), sealed=False))
     closed, args = close(*programs)
-    if index is not None and kind == Kind.CHANNEL and len(cod) == 1 and (table := as_table(index, closed, cod[0])):
+    if index is not None and kind <= Kind.CHANNEL and len(cod) == 1 and (table := as_table(index, closed, cod[0])):
         return primitive(text, dom, cod, kind, builder.finish(inputs, builder.draw(*table)), "case")
     shapes = tuple(map(unknown, cod))
     chosen = () if index is None else (builder.defined(index),)

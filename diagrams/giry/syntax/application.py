@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from giry.core import combinators as make
 from giry.core import limits
@@ -10,11 +11,11 @@ from giry.core.boxes import LONGEST_LABEL, abstract, observation, point, primiti
 from giry.core.builder import Builder, required
 from giry.core.diagram import Diagram
 from giry.core.errors import Unclear, nearest
-from giry.core.expr import FALSE, Expr, Label, fold, num, rebuild, subterms
+from giry.core.expr import FALSE, Constant, Expr, Label, fold, if_else, num, rebuild, subterms
 from giry.core.families import Family, family_law
-from giry.core.membership import contains, coordinates, meet
+from giry.core.membership import contains, coordinates, list_values, meet
 from giry.core.printing import show
-from giry.core.program import Call, Fault, Kind, Let, Program, Require, Sum
+from giry.core.program import Call, Draw, Fault, Kind, Let, Program, Require, Sum
 from giry.core.ranges import is_numeric
 from giry.core.types import ANY, REAL, Finite, Product, Type, item_types
 from giry.core.values import Value, leaves, map_leaves, substitute_value, with_leaves
@@ -153,6 +154,11 @@ def _as_values(context: Context, program: Program, known: dict[Expr, Expr]) -> t
             needs.append((args[0], statement.fault))
         elif isinstance(statement, Call):
             results = _application(context, statement, args)
+        elif isinstance(statement, Draw):  # from a table with one sure value in each row
+            *options, sure = leaves(tuple(list_values(statement.symbols[0].type, limits.ENTRIES) or ()))
+            for option in options:
+                sure = if_else(statement.law.density_at(args, [option]), option, sure)
+            results = [sure]
         elif isinstance(statement, Sum):
             arms = [_as_values(context, arm, dict(zip(arm.input_symbols, args))) for arm in statement.arms]
             results = leaves(choice(args[-1], {num(i): arm for i, arm in enumerate(arms)}))
@@ -178,12 +184,21 @@ def _application(context: Context, call: Call, args: Sequence[Expr]) -> Sequence
 
 
 def ket(context: Context, node: Syntax) -> Diagram:
-    values = [context.value(entry) for entry in node.children]
-    points = [
-        make.single(point(v, context.type_of(v), context.text(entry)), context.span(node))
-        for v, entry in zip(values, node.children)
-    ]
+    points = []
+    for entry in node.children:
+        value = context.value(entry)
+        type = context.type_of(value)
+        if isinstance(value, Constant):
+            points.append(_constant_ket(value, type, (type.alias, type.values if isinstance(type, Finite) else ())))
+        else:
+            points.append(make.single(point(value, type, context.text(entry)), context.span(node)))
     return points[0] if len(points) == 1 else make.parallel(*points)
+
+
+@lru_cache(4096)
+def _constant_ket(value: Expr, type: Type, spelling: object) -> Diagram:
+    """Tables repeat the same few kets. Equal types may differ in name or order, so their spelling is in the key."""
+    return make.single(point(value, type))
 
 
 def is_predicate(context: Context, values: Sequence[Value], hint: Hint, node: Syntax, shown: str = "") -> Diagram:
