@@ -3,7 +3,7 @@
 Giry runs with `method="grid"`, so that it uses no closed form; its times leave out parsing and include planning. It
 gives the evidence and each wire's mean and sd. scipy gets the integrand as a plain Python function, limits that hold
 the mass, and the loosest tolerance in 1e-4, 1e-5, … at which its answers agree with Giry's to 1e-8. It is asked for the
-evidence and the mean and sd of one wire, which is three integrals.
+same five numbers, which is five integrals.
 
 The random models are those of tests/random_models.py. Needs scipy and mpmath.
 """
@@ -70,12 +70,15 @@ def timed(model, name, method="grid"):
 
 
 def by_scipy(weight, ranges, tolerance):
-    def moment(power):
-        options = {"epsabs": 0, "epsrel": tolerance}
-        return integrate.nquad(lambda a, b: a**power * weight(a, b), ranges, opts=options)[0]
+    """Each wire's mean and sd."""
 
-    mass, first, second = map(moment, range(3))
-    return first / mass, math.sqrt(second / mass - (first / mass) ** 2)
+    def moment(i, j):
+        options = {"epsabs": 0, "epsrel": tolerance}
+        return integrate.nquad(lambda a, b: a**i * b**j * weight(a, b), ranges, opts=options)[0]
+
+    mass = moment(0, 0)
+    moments = [(moment(*unit) / mass, moment(*(2 * k for k in unit)) / mass) for unit in ((1, 0), (0, 1))]
+    return [(first, math.sqrt(second - first**2)) for first, second in moments]
 
 
 def cases():
@@ -94,8 +97,9 @@ def against_scipy():
         model = giry.parse(f"diagram m() {{ a ~ Normal(0, 10) {rest} return a, b }}")
         result = model.eval("m", method="grid")
         for tolerance in 10.0 ** -np.arange(4, 12):
-            mean, sd = by_scipy(weight, ranges, tolerance)
-            if (gap := max(abs(mean - result.mean()), abs(sd - result.sd())) / sd) < 1e-8:
+            found = enumerate(by_scipy(weight, ranges, tolerance))
+            gap = max(max(abs(mean - result.mean(i)), abs(sd - result.sd(i))) / sd for i, (mean, sd) in found)
+            if gap < 1e-8:
                 break
         ours, theirs = timed(model, "m"), best(lambda job: by_scipy(*job), lambda j=(weight, ranges, tolerance): j)
         rows.append([name, duration(ours), duration(theirs), f"{theirs / ours:.0f}×", f"{gap:.0e}"])

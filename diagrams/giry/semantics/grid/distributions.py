@@ -22,6 +22,7 @@ from giry.semantics.grid.profiles import Profile
 from giry.semantics.grid.scopes import Scope
 
 _SECTIONS = 8
+_FEW_POINTS = 8  # so many densities are integrated afresh, which keeps their digits in the tails
 _CURVE_POINTS = 400
 _MOST_BARS = 2000
 
@@ -39,7 +40,7 @@ class Distribution:
         self.profiles: list[tuple[float, Profile]] = []
         self.dense: list[Integrand] = []
         self.rest: list[Integrand] = []
-        self.by_network = False
+        self.by_table = False
         for branch in measure.branches:
             self._add(replace(branch, outputs=branch.outputs * 2, dense=()))
         masses = [*(log for log, _ in self.profiles), *summed(self.rest, measure.scope).log]
@@ -56,13 +57,14 @@ class Distribution:
             self.rest.append(branch)
             return
         self.dense += parts
-        scope = Scope({}, self.measure.scope, tolerance=self.measure.scope.tolerance / 3)
+        scope = self.measure.scope
         for part in parts:
             body = plan(replace(part, wires=(Wire(self.symbol), *part.wires)), (), first=self.symbol)
             rule, *others = body.rules
             rest = replace(body, rules=others).evaluate(scope)
-            self.by_network |= not isinstance(rule, Line)
-            if rest.log[0] != -np.inf and (profile := rule.profile(scope)):
+            self.by_table |= not isinstance(rule, Line)
+            floor = self.measure.log_mass - rest.log - 3
+            if rest.log[0] != -np.inf and (profile := rule.profile(Scope({}, scope).above(floor))):
                 self.measure.require_accurate(profile.error + float(rest.error[0]))
                 self.profiles.append((profile.log_mass + float(rest.log[0]), profile))
 
@@ -81,7 +83,7 @@ class Distribution:
 
     def density(self, x: Array) -> Array:
         """For a discrete output, the probability."""
-        if self.by_network and not self.rest:
+        if self.by_table and not self.rest and len(x) > _FEW_POINTS:
             return self._interpolated(x)
         atoms = [part for branch in self.rest for part in pinned(branch, self.symbol)]
         if self.rest and not self.discrete:

@@ -21,7 +21,7 @@ from giry.semantics.grid.bodies import BATCH, Body, Rule, Sample, batches
 from giry.semantics.grid.estimates import HOPELESS, Array, Estimate, Index, chosen, joined, two_sum
 from giry.semantics.grid.integrands import Wire
 from giry.semantics.grid.landmarks import Kind, Landmark, Survey, side_of
-from giry.semantics.grid.modes import Mode, find_modes
+from giry.semantics.grid.modes import Mode, climb
 from giry.semantics.grid.scatter import scatter, surveys_of
 from giry.semantics.grid.scopes import Scope
 from giry.semantics.grid.terms import free
@@ -35,7 +35,7 @@ _MIXING_STEPS = 25
 _ROUGH = 0.03
 
 
-class _Unfit(Exception):
+class Unfit(Exception):
     """The integrand is not smooth enough, or its tails are too heavy. The argument is a rough logarithm, if any."""
 
 
@@ -46,12 +46,19 @@ class _Level(NamedTuple):
     nodes: Estimate
 
 
-def _warped(u: Array) -> tuple[Array, Array]:
+class Settled(NamedTuple):
+    total: Estimate
+    modes: list[Mode]
+    levels: list[_Level]
+    spacing: float
+
+
+def warped(u: Array) -> tuple[Array, Array]:
     """Distances from the peak in its widths, and the logarithm of the volume that a unit of u stands for."""
     return _STRAIGHT * np.sinh(u / _STRAIGHT), np.log(np.cosh(u / _STRAIGHT)).sum(axis=-1)
 
 
-def _unwarped(distances: Array) -> Array:
+def unwarped(distances: Array) -> Array:
     return _STRAIGHT * np.arcsinh(distances / _STRAIGHT)
 
 
@@ -98,18 +105,17 @@ class Lattice(Rule):
             scope = Scope(values, scope, lows=lows)
         return scope, volume
 
-    def _coordinates(self, scope: Scope) -> Array:
-        columns = []
-        for x, lo, hi in self.block:
-            above, below = (np.log(scope.full(end)) if end else 0 for end in (lo and x - lo, hi and hi - x))
-            columns.append(above - below if lo else below if hi else scope.full(x))
-        return np.stack(columns, axis=1)
+    @staticmethod
+    def coordinate(wire: Wire, scope: Scope) -> Array:
+        x, lo, hi = wire
+        above, below = (np.log(scope.full(end)) if end else np.zeros(()) for end in (lo and x - lo, hi and hi - x))
+        return above - below if lo else below if hi else scope.full(x)
 
     def _evaluate(self, scope: Scope, centres: Array, offsets: Array) -> Estimate:
         inner, volume = self.placed(scope, centres, offsets)
         return self.body.evaluate(inner).weighed(volume)
 
-    def _modes(self, scope: Scope) -> list[Mode]:
+    def find_modes(self, scope: Scope) -> list[Mode]:
         rough = Scope({}, scope, tolerance=1e-5)
 
         def height(centres: Array, offsets: Array) -> Array:
@@ -120,21 +126,22 @@ class Lattice(Rule):
 
         tried, climbed = (48, 6) if self.body.rules or self.body.inexact else (256, 8 * len(self.block))
         rng = np.random.default_rng(0)
-        points = self._coordinates(scatter(self.block, self.surveys, scope.at(np.zeros(tried, np.intp)), rng))
+        drawn = scatter(self.block, self.surveys, scope.at(np.zeros(tried, np.intp)), rng)
+        points = np.stack([self.coordinate(wire, drawn) for wire in self.block], axis=1)
         points = points[np.isfinite(points).all(axis=1)]
         heights = height(points, 0 * points) if len(points) else np.zeros(0)
         ranked = np.argsort(-heights)[: np.isfinite(heights).sum()]
         # The best starts, and others from all over the better half.
         spread = ranked[climbed // 3 : len(ranked) // 2][:: max(1, len(ranked) * 3 // (4 * climbed))]
         starts = points[np.concatenate([ranked[: climbed // 3], spread])]
-        modes = find_modes(height, starts) if len(starts) else []
+        modes = climb(height, starts) if len(starts) else []
         if not 0 < len(modes) <= _MOST_MODES:
-            raise _Unfit
+            raise Unfit
         return modes
 
-    def _nodes(self, scope: Scope, modes: Sequence[Mode], mode: Mode, u: Array) -> Estimate:
+    def nodes(self, scope: Scope, modes: Sequence[Mode], mode: Mode, u: Array) -> Estimate:
         """The mode's share of the integrand, per unit of volume in its warped coordinates."""
-        distances, volume = _warped(u)
+        distances, volume = warped(u)
         offsets = distances @ mode.frame.T
         if len(modes) > 1:
             claims = [m.height - (m.whitened(offsets + (mode.centre - m.centre)) ** 2).sum(axis=1) / 2 for m in modes]
@@ -159,18 +166,18 @@ class Lattice(Rule):
             fresh = _distinct((fresh[:, None] + around).ravel())
         seen, levels, rim = fresh, [], 0.0
         if not len(fresh):
-            raise _Unfit
+            raise Unfit
         faint = scope.tolerance * (spacing / 2) ** size / 30
         while len(fresh):
             tick()
             progress.report(f"{len(seen):,} nodes around a peak of {size} wires")
             steps = fresh[:, None] // strides % span - span // 2
-            nodes = self._nodes(scope, modes, mode, steps * spacing).weighed(size * np.log(spacing))
+            nodes = self.nodes(scope, modes, mode, steps * spacing).weighed(size * np.log(spacing))
             weights = _importance(nodes, guess)
             heavy = weights > faint
             too_far = np.abs(steps[heavy]).max(initial=0) > min(40 * _STRAIGHT / spacing, span // 2 - 4)
             if too_far or len(seen) * len(modes) > _MOST_POINTS.get(size, _MOST_POINTS_EVER) or np.isinf(weights).any():
-                raise _Unfit
+                raise Unfit
             levels.append(_Level(steps, nodes))
             rim += float(weights[~heavy].sum())
             near = _distinct((fresh[heavy, None] + around).ravel())
@@ -190,29 +197,29 @@ class Lattice(Rule):
             if mark.kind >= Kind.KINK and not symbols.isdisjoint(free(mark.expr)):
                 inner, _ = self.placed(scope, mode.centre, offsets)
                 if np.ptp(inner.full(side_of(mark, inner))):
-                    raise _Unfit
+                    raise Unfit
 
-    def _settle(self, scope: Scope) -> tuple[Estimate, list[Mode], list[_Level], float]:
-        modes, size = self._modes(scope), len(self.block)
+    def settle(self, scope: Scope) -> Settled:
+        modes, size = self.find_modes(scope), len(self.block)
         ball = np.array([u for u in product(range(-4, 5), repeat=size) if np.dot(u, u) <= 16 - 2 * size], float)
         spacing, changes = (first := _WIDEST * _FINER ** (2 * self.is_cheap)), [1.0]
-        total = joined([self._nodes(scope, modes, mode, ball) for mode in modes]).total()
+        total = joined([self.nodes(scope, modes, mode, ball) for mode in modes]).total()
         scope = Scope({}, scope, tolerance=min(float(scope.goal(total.log + 3)[0]), max(scope.tolerance, 1e-3)))
-        found = [(mode, _warped(ball * spacing)[0] @ mode.frame.T) for mode in modes]
+        found = [(mode, warped(ball * spacing)[0] @ mode.frame.T) for mode in modes]
         while True:
             levels, rim = [], 0.0
             for mode in modes:
                 seeds = np.concatenate([mode.whitened(offsets + (m.centre - mode.centre)) for m, offsets in found])
                 try:
-                    level, lost = self._flood(scope, modes, mode, spacing, _unwarped(seeds), total)
-                except _Unfit:
-                    raise _Unfit(*total.log[: int(changes[-1] < _ROUGH)]) from None
+                    level, lost = self._flood(scope, modes, mode, spacing, unwarped(seeds), total)
+                except Unfit:
+                    raise Unfit(*total.log[: int(changes[-1] < _ROUGH)]) from None
                 levels.append(level)
                 rim += lost
             earlier, total = total, joined([level.nodes for level in levels]).total()
             found = []
             for mode, (steps, nodes) in zip(modes, levels):
-                offsets = _warped(steps.astype(float) * spacing)[0] @ mode.frame.T
+                offsets = warped(steps.astype(float) * spacing)[0] @ mode.frame.T
                 found.append((mode, offsets[_importance(nodes, total) > scope.tolerance * (spacing / 2) ** size / 30]))
                 if spacing == first:
                     self._require_smooth(scope, mode, offsets)
@@ -220,9 +227,9 @@ class Lattice(Rule):
                 changes.append(max(_difference(total, earlier), 1e-16))
                 error = _error(changes) + 2 * rim
                 if error < max(scope.tolerance * 10, 4 * total.error[0]) and total.error[0] < 1e-3:
-                    return total._replace(error=total.error + error), modes, levels, spacing
+                    return Settled(total._replace(error=total.error + error), modes, levels, spacing)
                 if (len(changes) > 4 and changes[-1] > changes[-4] / 100) or not np.isfinite(changes[-1]):
-                    raise _Unfit(*total.log[: int(changes[-1] < _ROUGH)])
+                    raise Unfit(*total.log[: int(changes[-1] < _ROUGH)])
             spacing *= _FINER ** (1.5 if self.is_cheap else 1)
 
     def integrate(self, scope: Scope) -> Estimate:
@@ -230,9 +237,9 @@ class Lattice(Rule):
         result.error[:], credit = HOPELESS, 6
         for point in np.random.default_rng(0).permutation(scope.size)[:, None]:
             try:
-                result.put(point, self._settle(scope.at(point))[0])
+                result.put(point, self.settle(scope.at(point))[0])
                 credit += 1
-            except _Unfit as failure:
+            except Unfit as failure:
                 result.log[point] = failure.args or np.nan
                 if not (credit := credit - 1):
                     break
@@ -243,7 +250,7 @@ class Lattice(Rule):
         for point in np.unique(points)[:, None]:
             try:
                 inner = self._draw_at(scope.at(point), int((points == point).sum()), rng)
-            except _Unfit:
+            except Unfit:
                 return {}
             for symbol, values in sample.items():
                 values[points == point] = inner.full(symbol)
@@ -251,7 +258,7 @@ class Lattice(Rule):
 
     def _draw_at(self, scope: Scope, count: int, rng: np.random.Generator) -> Scope:
         """Cells are proposed by their nodes' weights, and Metropolis steps correct for the slope within them."""
-        _, modes, levels, spacing = self._settle(scope)
+        _, modes, levels, spacing = self.settle(scope)
         steps, logs = np.concatenate([level.steps for level in levels]), joined([level.nodes for level in levels]).log
         owners = np.repeat(np.arange(len(modes)), [len(level.steps) for level in levels])
         cells = chosen(logs, 0 * owners, np.zeros(count * _MIXING_STEPS, np.intp), rng).reshape(-1, count)
@@ -260,10 +267,10 @@ class Lattice(Rule):
             u = (steps[picks] + rng.random(centres.shape) - 0.5) * spacing
             for i, mode in enumerate(modes):
                 if len(mine := np.flatnonzero(owners[picks] == i)):
-                    proposed = self._nodes(scope, modes, mode, u[mine]).log - logs[picks[mine]]
+                    proposed = self.nodes(scope, modes, mode, u[mine]).log - logs[picks[mine]]
                     taken = np.log(rng.random(len(mine))) < proposed - excess[mine]
                     moved = mine[taken]
-                    centres[moved], offsets[moved] = mode.centre, _warped(u[moved])[0] @ mode.frame.T
+                    centres[moved], offsets[moved] = mode.centre, warped(u[moved])[0] @ mode.frame.T
                     excess[moved] = proposed[taken]
         return self.placed(scope, centres, offsets)[0]
 

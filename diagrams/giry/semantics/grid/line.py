@@ -31,6 +31,8 @@ _NOISE = 1e11
 _SHARING = 3  # the logarithm of how many panels may share an error
 _PROFILE_REACH = 1e-24
 
+_Table = list[tuple[Panels, Estimate]]
+
 
 class _State(NamedTuple):
     """All that is known of some panels. Every array runs over them along its last axis."""
@@ -83,17 +85,17 @@ class Line(Rule):
             inner.above((scope.floor[panels.owner, None] - slopes - _SHARING).ravel())
         return self.body.evaluate(inner).weighed(slopes.ravel())
 
-    def settle(self, scope: Scope, tabulating: bool = False) -> tuple[Estimate, Panels, Array]:
+    def settle(self, scope: Scope, table: _Table | None = None) -> tuple[Estimate, Panels, Array]:
         """The integrals, and the panels that they end with, in the order of their owners, with the mass of each.
 
-        When `tabulating`, the panels must also serve to interpolate, and far into the tails.
+        A `table` gains the nodes of every panel. Then they must also serve to interpolate, and far into the tails.
         """
         result = Estimate.of(np.full(scope.size, -np.inf), self.statistics)
         fresh, crossings = self.start(scope), Crossings(self.wire, self.survey, scope)
         done, kept = [(fresh.take(slice(0)), np.zeros(0))], list[_State]()
         for turn in range(_MOST_ROUNDS if len(fresh.owner) else 0):
             parts = (fresh.take(part) for part in batches(len(fresh.owner), BATCH // SIZE))
-            state = _State.gathered([*kept, *(self._examined(part, scope, crossings, tabulating) for part in parts)])
+            state = _State.gathered([*kept, *(self._examined(part, scope, crossings, table) for part in parts)])
             panels, sums, found, crossed = state
             progress.report(f"{len(panels.owner):,} panels along `{self.wire.symbol.name}`")
             totals, errors, restless = shortfalls(panels, sums, found)
@@ -109,7 +111,7 @@ class Line(Rule):
             log = np.repeat(totals.log, counts)
             share = np.nan_to_num(np.exp(sums.log - log))
             errors += 1e-3 * crossed.sharp * share
-            restless |= (panels.far == np.inf) & (share > _PROFILE_REACH) & tabulating
+            restless |= (panels.far == np.inf) & (share > _PROFILE_REACH) & (table is not None)
             unmet = np.repeat(np.add.reduceat(errors, starts), counts) > goal
             split = (unmet & (errors > goal / crowd)) | restless | (crossed.sought & (crowd < _FORCED_PANELS))
             # Where logarithms are so large that they are all noise, it is enough to climb to the top.
@@ -131,8 +133,11 @@ class Line(Rule):
         order = np.argsort(panels.owner, kind="stable")
         return result, panels.take(order), np.concatenate([logs for _, logs in done])[order]
 
-    def _examined(self, panels: Panels, scope: Scope, crossings: Crossings, tabulating: bool) -> _State:
-        sums, found = examine(panels, self.at_nodes(panels, scope), tabulating)
+    def _examined(self, panels: Panels, scope: Scope, crossings: Crossings, table: _Table | None) -> _State:
+        nodes = self.at_nodes(panels, scope)
+        sums, found = examine(panels, nodes, tabulating=table is not None)
+        if table is not None:
+            table.append((panels, nodes))
         if not self.smooth:
             found.slips[0][:, ~panels.is_exact] += 1
         crossed = crossings.within(panels)
@@ -152,10 +157,15 @@ class Line(Rule):
         return joined([self.at_nodes(panels.take(part), scope) for part in batches(len(panels.owner), BATCH // SIZE)])
 
     def profile(self, scope: Scope) -> Profile | None:
-        total, panels, masses = self.settle(scope, tabulating=True)
+        seen: _Table = []
+        total, panels, masses = self.settle(scope, seen)
         if total.log[0] == -np.inf:
             return None
-        nodes, error = self._nodes(panels, scope), float(total.error[0]) if np.isfinite(total.log[0]) else HOPELESS
+        every = zip(*(field.tolist() for field in Panels.joined([part for part, _ in seen])))
+        places = {panel: place for place, panel in enumerate(every)}
+        kept = np.array([places[panel] for panel in zip(*(field.tolist() for field in panels))])
+        nodes = joined([nodes for _, nodes in seen]).take((kept[:, None] * SIZE + np.arange(SIZE)).ravel())
+        error = float(total.error[0]) if np.isfinite(total.log[0]) else HOPELESS
         return Profile(panels, nodes.log.reshape(-1, SIZE), nodes.error.reshape(-1, SIZE), masses, error)
 
     def draw(self, scope: Scope, points: Index, rng: np.random.Generator) -> Sample:

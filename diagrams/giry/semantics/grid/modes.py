@@ -33,7 +33,7 @@ class Mode(NamedTuple):
         return offsets @ np.linalg.inv(self.frame).T
 
 
-def find_modes(height: Height, starts: Array) -> list[Mode]:
+def climb(height: Height, starts: Array) -> list[Mode]:
     """The peaks with any mass, heaviest first. There are none if a climb that did not end might have found more."""
     centres, (count, size) = starts.copy(), starts.shape
     frames = np.eye(size) * np.maximum(1e-3 * np.abs(starts), 0.1)[:, None, :]

@@ -203,7 +203,7 @@ class Network(Rule):
             particles[wire.symbol] = rng.permutation(picks) if len(parents) > 1 else picks
         return grids
 
-    def _settle(self, scope: Scope) -> tuple[Estimate, list[_Grid], dict[int, Profile]]:
+    def _settle(self, scope: Scope, tabulating: bool = False) -> tuple[Estimate, list[_Grid], dict[int, Profile]]:
         grids = self._first_grids(scope)
         tables: dict[tuple[int, ...], floats.Weights] = {}
         errors: dict[tuple[int, ...], float] = {}
@@ -239,7 +239,7 @@ class Network(Rule):
                 part = self._statistic(self.values[row], marginals[self.open[k]], grids, scope)
                 place = slice(offset[k] * SIZE, offset[k + 1] * SIZE)
                 nodes.base[row, place], nodes.shift[row, place] = part.base[0], part.shift[0]
-            sums, found = examine(panels, nodes)
+            sums, found = examine(panels, nodes, tabulating)
             found.slips[0][:, panels.is_last | (panels.whole & ~panels.is_exact)] = 1
             totals, shortfall, restless = shortfalls(panels, sums, found)
             result = Estimate.of(floats.to_logs(messages.result).reshape(1), self.statistics)
@@ -276,24 +276,26 @@ class Network(Rule):
 
     def profile(self, scope: Scope) -> Profile | None:
         """That of the first wire."""
-        return self._settle(scope)[2].get(0)
+        return self._settle(scope, tabulating=True)[2].get(0)
 
     def draw(self, scope: Scope, points: Index, rng: np.random.Generator) -> Sample:
         sample = {wire.symbol: np.zeros(len(points)) for wire in self.wires}
-        for point in np.unique(points)[:, None]:
-            here, mine = scope.at(point), points == point
+        for part in batches(scope.size, 1 if self.open else _BATCH_CELLS // self.cost):
+            here, mine = scope.at(part), (points >= part[0]) & (points <= part[-1])
             grids = self._settle(here)[1] if self.open else [_Grid(wire, None) for wire in self.wires]
-            for i, picks in self._backwards(grids, here, int(mine.sum()), rng).items():
-                sample[self.wires[i].symbol][mine] = grids[i].values[picks]
+            picks = self._backwards(grids, here, points[mine] - part[0], rng)
+            for i, wire in enumerate(self.wires):
+                sample[wire.symbol][mine] = grids[i].values[picks[i]]
         return sample
 
     def _backwards(
-        self, grids: Sequence[_Grid], scope: Scope, count: int, rng: np.random.Generator
+        self, grids: Sequence[_Grid], scope: Scope, points: Index, rng: np.random.Generator
     ) -> dict[int, Index]:
         """Nodes drawn by undoing the contraction: each step's summed wires, given those that it keeps."""
-        plan = Plan(list(self.factors), [len(grid.values) for grid in grids])
-        tables = [floats.from_logs(self._table(axes, grids, scope)[0][..., 0]) for axes in self.factors]
-        slots, picks = Messages(plan, floats.FLOATS, tables).slots, dict[int, Index]()
+        batch, count = len(self.wires), len(points)
+        plan = Plan([(*axes, batch) for axes in self.factors], [*(len(g.values) for g in grids), scope.size], (batch,))
+        tables = [floats.from_logs(self._table(axes, grids, scope)[0]) for axes in self.factors]
+        slots, picks = Messages(plan, floats.FLOATS, tables).slots, {batch: points}
         for left, right, *_ in reversed(plan.steps):
             tick()
             if summed := [i for i in dict.fromkeys((*plan.scopes[left], *plan.scopes[right])) if i not in picks]:

@@ -22,6 +22,7 @@ from giry.semantics.grid.lattice import Lattice
 from giry.semantics.grid.line import Line
 from giry.semantics.grid.network import Network
 from giry.semantics.grid.roots import derivative, solve
+from giry.semantics.grid.slices import SlicedLattice
 from giry.semantics.grid.terms import free, log_terms
 
 # Rough numbers of evaluations, by which plans are compared.
@@ -226,26 +227,22 @@ class _Planner:
         if wire.is_listed:
             return _Option(Listing(wire, body), size * inner_cost)
         line = Line(wire, body, wire.is_real or _interpolates(wire, part))
-        if (
-            not wire.is_real
-            or wire.symbol is self.first
-            or wire.symbol in _wavy(i.expr for i in part.items if i.row is None)
-        ):
+        if not wire.is_real or wire.symbol in _wavy(i.expr for i in part.items if i.row is None):
             return _Option(line, size * inner_cost)
         if len(inner) != 1 or not 0 < len(inner[0].lines) < _LARGEST_BLOCK or _may_hide_needles(part):
             return _Option(line, size * inner_cost, (line,), inner_cost)
-        lines, core = (line, *inner[0].lines), inner[0].inner_cost
-        rule: Rule = line if len(lines) < 5 else _lattice(lines)
+        lines, core, sliced = (line, *inner[0].lines), inner[0].inner_cost, wire.symbol is self.first
+        rule: Rule = line if len(lines) < 5 else _lattice(lines, sliced)
         if len(lines) in (3, 4) and _is_leaf(lines[-1]):
-            rule = Fallback(_lattice(lines[:-1]), rule)
-        rule = Fallback(_lattice(lines), rule) if len(lines) < 5 else rule
+            rule = Fallback(_lattice(lines[:-1], sliced), rule)
+        rule = Fallback(_lattice(lines, sliced), rule) if len(lines) < 5 else rule
         return _Option(rule, math.pow(_LATTICE_AXIS, len(lines)) * 8 * core, lines, core)
 
 
-def _lattice(lines: Sequence[Line]) -> Lattice:
+def _lattice(lines: Sequence[Line], sliced: bool) -> Lattice:
     bodies = [line.body for line in lines]
     values = [total(column) for column in zip(*(body.values for body in bodies if body.values))]
-    return Lattice(
+    return (SlicedLattice if sliced else Lattice)(
         [line.wire for line in lines], Body([t for body in bodies for t in body.terms], values, bodies[-1].rules)
     )
 
