@@ -166,3 +166,13 @@ def test_a_loop_inside_a_loop_keeps_its_own_rows():
         for i in 1..4 { observe (if i > 2 then 2 else 1)  for j in 1..4 { observe 1 ~ Flip(x) } }
         return x }""")
     assert answer("nested", model).text == "4/17 * Beta(17, 1)"
+
+
+def test_a_linear_condition_on_normals_has_exact_numbers():
+    model = giry.parse("""diagram skill() {
+        a ~ Normal(25, 8)  b ~ Normal(20, 8)  x ~ Normal(a, 4)  y ~ Normal(b, 4)  observe x > y  return a }""")
+    result, spread = answer("skill", model), math.sqrt(160)
+    gap = stats.truncnorm(-5 / spread, np.inf, 5, spread)
+    assert result.log_mass == pytest.approx(stats.norm.logcdf(5 / spread), rel=1e-12)
+    assert result.wires[0].mean == pytest.approx(25 + 0.4 * (gap.mean() - 5), rel=1e-12)
+    assert result.wires[0].sd == pytest.approx(math.sqrt(64 * 0.6 + 0.16 * gap.var()), rel=1e-12)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from giry.core.errors import Declined, Undefined, ZeroMass
 from giry.core.expr import ZERO, Expr, Num, Symbol, all_of, any_of, if_else, total
 from giry.core.printing import show
+from giry.core.program import Draw
 from giry.core.types import REAL, Interval, Type, show_wires
 from giry.core.values import Value, leaves
 from giry.semantics.query import Answer, Query
@@ -26,13 +27,14 @@ from giry.semantics.symbolic.measure.elimination import eliminate_hidden, projec
 from giry.semantics.symbolic.measure.integrals import NoKernel
 from giry.semantics.symbolic.measure.pieces import Piece, flat
 from giry.semantics.symbolic.measure.running import Run
-from giry.semantics.symbolic.moments import marginals, masses
+from giry.semantics.symbolic.moments import are_gaussian, marginals, masses
 from giry.semantics.symbolic.recognition import Recogniser
 from giry.semantics.symbolic.sides import find_failure, require_no_doubt, require_some_mass, side_of, symbols_of
 
 METHOD = "symbolic"
 _ROUNDING = 1e-14
 _MOST_BRANCHES = 40
+_INFINITE = "The total mass is infinite, or not shown to be finite."
 
 
 class _Branch(NamedTuple):
@@ -42,7 +44,10 @@ class _Branch(NamedTuple):
 
 class Evaluation:
     def __init__(self, query: Query) -> None:
-        self.query, self.program, self.run = query, query.program, Run()
+        self.query, self.program = query, query.program
+        self.has_numbers = not query.dom and not self.program.params
+        draws = (s for inner in self.program.walk() for s in inner.statements if isinstance(s, Draw))
+        self.run = Run(opaque=self.has_numbers and all(draw.law.name == "Normal" for draw in draws))
         self.cases = self.run.declare(symbols_of(self.program))
         self.taken: dict[Atom, Expr] = {term.factor.atoms[0]: symbol for symbol, term in self.run.given.items()}
         wires = zip(query.names, self.program.outputs)
@@ -56,16 +61,31 @@ class Evaluation:
             raise Undefined(*failure.stop.fault)
         require_no_doubt(self.run, [self.side])
         require_some_mass(self.side, self.cases)
+        try:
+            return self._closed_form()
+        except Declined:
+            # A normal distribution that is cut off has exact numbers, but no source.
+            pieces = self.side.pieces
+            if not (self.run.opaque and are_gaussian(pieces) and any(piece.facts.constraints for piece in pieces)):
+                raise
+        self.parts = []
+        answer = self._numbers(pieces, self._mass(pieces))
+        return replace(answer, text=_summary(answer), error_estimate=_ROUNDING)
+
+    def _closed_form(self) -> Answer:
         pieces = eliminate_hidden(self.side.pieces)
         if any(piece.infinite for piece in pieces):
-            raise Declined("The total mass is infinite, or not shown to be finite.")
+            raise Declined(_INFINITE)
         # The mass is the quickest way to find that there is no closed form.
-        has_numbers = not self.run.given and not self.query.dom
-        if (mass := masses(pieces) if has_numbers else []) is None or (has_numbers and self.side.gaps):
-            raise Declined("The total mass is infinite, or not shown to be finite.")
+        mass = self._mass(pieces) if self.has_numbers else []
         text = self._text(pieces)
-        answer = self._numbers(pieces, mass) if has_numbers else Answer(METHOD, "")
+        answer = self._numbers(pieces, mass) if self.has_numbers else Answer(METHOD, "")
         return replace(answer, text=text, error_estimate=0.0 if self.recogniser.exact else _ROUNDING)
+
+    def _mass(self, pieces: Sequence[Piece]) -> list[Term]:
+        if self.side.gaps or (mass := masses(pieces)) is None:
+            raise Declined(_INFINITE)
+        return mass
 
     def _numbers(self, pieces: Sequence[Piece], mass: Sequence[Term]) -> Answer:
         query = self.query
@@ -160,6 +180,13 @@ class Evaluation:
         cod = show_wires([writable(type) for type in self.query.cod])
         body = f"{_pattern(pattern[0] if len(pattern) == 1 else pattern)}: {show(total(terms))}"
         return f"{head} {cod} = density {body}" if self.query.is_channel else f"{head} {cod} = proportional {body}"
+
+
+def _summary(answer: Answer) -> str:
+    if not answer.wires:
+        return f"≈ {answer.value:.15g}" if answer.value or not answer.log_mass else f"≈ exp({answer.log_mass:.15g})"
+    wires = [f"{f'{wire.name}: ' if wire.name else ''}mean {wire.mean}, sd {wire.sd}" for wire in answer.wires]
+    return "≈ " + "; ".join([*wires, *[f"log mass {answer.log_mass}"] * bool(answer.log_mass)])
 
 
 def _within(value: Rat, type: Type) -> Iterator[Constraint]:

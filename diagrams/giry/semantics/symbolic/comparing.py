@@ -155,6 +155,13 @@ class Comparer:
         if any(side.gap_at(facts) for side in self.sides):
             return None
         left, right = ([w for p in side.pieces if (w := chart.weight_at(p, place, facts))] for side in self.sides)
+        known = [*variables_of(self.runs[0]), *filter(None, place.coordinates)]
+        is_on_edge = any(run.has_pinned for run in self.runs) and not self.runs[0].is_generic(facts)
+        # Far-shifted gamma functions are slow to bring to one form, and a single point often tells them apart.
+        is_heavy = len(left) == len(right) == 1 and _has_far_shift(left[0].log - right[0].log)
+        is_worth_it = is_heavy and self.within is None and not is_on_edge
+        if is_worth_it and (difference := differing(place, left, right, facts, known, attempts=1)):
+            return difference
         gap = residue(left, right, facts)
         if gap is not None and not gap.factor:
             return None
@@ -163,8 +170,7 @@ class Comparer:
                 raise Declined("`within` compares only scalars and tables.")
             if facts.holds(self.within - facts.magnitude(gap.value(facts)), NON_NEG):
                 return None
-        known = [*variables_of(self.runs[0]), *filter(None, place.coordinates)]
-        if any(run.has_pinned for run in self.runs) and not self.runs[0].is_generic(facts):
+        if is_on_edge:
             self._doubts.append("The sides may differ where an observation lies on the edge of a support.")
             return None
         if difference := differing(place, left, right, facts, known):
@@ -176,6 +182,11 @@ class Comparer:
             "though it finds no point where they differ."
         )
         return None
+
+
+def _has_far_shift(logarithm: Rat) -> bool:
+    arguments = (each.args[0] for each in logarithm.atoms if each.kind == "lgamma")
+    return any(abs(c) > _SHORT_RANGE // 4 for argument in arguments for c in argument.num.coeffs())
 
 
 def residue(left: Sequence[Term], right: Sequence[Term], facts: Facts) -> Term | None:
@@ -215,13 +226,13 @@ def split_short_range(gap: Term | None, facts: Facts) -> None:
 
 
 def differing(
-    place: Place, left: Sequence[Term], right: Sequence[Term], facts: Facts, known: Sequence[Atom]
+    place: Place, left: Sequence[Term], right: Sequence[Term], facts: Facts, known: Sequence[Atom], attempts: int = 40
 ) -> Difference | None:
     """A point near which the two sums surely differ."""
     parts = [part for term in (*left, *right) for part in (term.factor, term.log)]
     known = [*known, *(x for part in parts for x in part.variables)]
     integrals = [each for part in parts for each in atoms_of(part.mask) if each.kind == "integral"]
-    candidates = (point for point in points(facts, known) if all(is_smooth_at(part, point) for part in parts))
+    candidates = (point for point in points(facts, known, attempts) if all(is_smooth_at(part, point) for part in parts))
     if not integrals:
         for point in candidates:
             if differ_at(left, right, point):

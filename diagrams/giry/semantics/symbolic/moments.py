@@ -36,9 +36,14 @@ from giry.semantics.symbolic.measure.running import Run
 _MOST_PROBABILITIES = 20_000
 
 
+def are_gaussian(pieces: Sequence[Piece]) -> bool:
+    """Whether each is a normal kernel on its region, so that the error function may give its numbers."""
+    return all(x.dense and len(p.weight.log.polynomial_in(x) or ()) == 3 for p in pieces for x in p.variables)
+
+
 def masses(pieces: Sequence[Piece]) -> list[Term] | None:
     """Terms whose sum is the total mass, or None if that is infinite."""
-    totals = eliminate_hidden([replace(piece, values={}) for piece in pieces])
+    totals = eliminate_hidden([replace(piece, values={}) for piece in pieces], are_gaussian(pieces))
     if any(piece.infinite and next(points(piece.facts), None) is not None for piece in totals):
         return None
     if any(piece.infinite or piece.facts.constraints for piece in totals):
@@ -107,7 +112,7 @@ def float_of(expr: Expr) -> float:
 
 def _probabilities(pieces: Sequence[Piece], values: Sequence[Value], mass: Sequence[Term]) -> dict[str, float]:
     chart = Chart(["y"] * len(leaves(values[0])))
-    placed = [(piece, chart.place(piece)) for piece in chart.express(pieces)]
+    placed = [(piece, chart.place(piece)) for piece in chart.express(pieces, are_gaussian(pieces))]
 
     def probability(points: Sequence[tuple[Piece, Point | None]]) -> arb:
         return sum((p.weight.ball(point) for p, point in points if point is not None), arb(0)) / ball_of_sum(mass, {})

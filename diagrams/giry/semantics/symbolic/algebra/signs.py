@@ -178,9 +178,9 @@ class Region:
         yield from map(self.signs, self._peeled(value, top))
         # Expanding hides that b·y + (y - k)² is positive. Dropping the term in b shows it.
         for other in reversed(value.atoms) if len(parts) > 2 else ():
-            line = value.coefficients(other) or []
-            if len(line) == 2 and self.signs(line[1]) != ANY and self.signs(other.rat) != ANY:
-                yield self._series(line, self.signs(other.rat))
+            own = value.coefficients(other) or []
+            if other is not top and not any(own[1:-1]) and self.signs(own[-1]) != ANY != self.signs(other.rat):
+                yield self._series(own, self.signs(other.rat))
                 break
 
     def _in_box(self, value: Rat) -> int | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -144,7 +145,11 @@ def _expanded(piece: Piece, x: Atom) -> list[Piece]:
     facts, weight = piece.facts, piece.weight
     logs = [each for each in weight.log.atoms if each.kind == "log" and each.has(x)]
     factor, logarithm = weight.factor, weight.log
-    for each, power in linear_parts(weight.log, logs)[0].items():
+    powers = linear_parts(weight.log, logs)[0]
+    sums = {each.args[0]: power.whole or 0 for each, power in powers.items() if not each.args[0].polynomial_in(x)}
+    if math.prod(math.comb(len(base.num) + n - 1, n) for base, n in sums.items() if n > 0) > _HIGHEST_EXPANDED:
+        raise NoKernel
+    for each, power in powers.items():
         if x.dense and len(each.args[0].polynomial_in(x) or ()) == 2 and not (power / 2).is_integral:
             facts.sign(each.args[0])
         if 0 < (power.whole or 0) <= _HIGHEST_EXPANDED:
@@ -239,6 +244,12 @@ def _stuck(piece: Piece, x: Atom) -> NoKernel:
     )
 
 
+def _tied(bound: Rat, hidden: Sequence[Atom]) -> Atom | None:
+    """The newest of several dense variables in which a bound is linear."""
+    tied = [x for x in hidden if bound.has(x)]
+    return tied[-1] if len(tied) > 1 and all(x.dense and len(bound.polynomial_in(x) or ()) == 2 for x in tied) else None
+
+
 def eliminate_hidden(pieces: Sequence[Piece], opaque: bool = False) -> list[Piece]:
     """Every hidden variable goes, in the first order that works. With `opaque`, an integral may stay as an atom."""
     failures = 0
@@ -260,15 +271,18 @@ def eliminate_hidden(pieces: Sequence[Piece], opaque: bool = False) -> list[Piec
                     raise reason from None
         # A bound such as x < y is one on a single variable once y - x is that variable.
         for value, _ in piece.facts.region.constraints:
-            tied = [x for x in hidden if value.has(x)]
-            if len(tied) > 1 and all(x.dense and len(value.polynomial_in(x) or ()) == 2 for x in tied):
+            if tied := _tied(value, hidden):
                 if (failures := failures + _MOST_ORDERS // 4) > _MOST_ORDERS:
                     break
                 with suppress(Declined):
-                    return flat(map(search, _substituting(piece, tied[-1], value)))
+                    return flat(map(search, _substituting(piece, tied, value)))
         raise reason or NoKernel
 
     def last_resort(piece: Piece) -> list[Piece]:
+        bounds = [value for value, _ in piece.facts.region.constraints if any(map(value.has, piece.hidden))]
+        if len(bounds) == 1 and (x := _tied(bounds[0], piece.hidden)):
+            with suppress(Declined):
+                return _substituting(piece, x, bounds[0])
         parts = _by_formula(piece, piece.hidden[-1], opaque_integral) if piece.hidden else [piece]
         # Signed parts that are not known to be finite must not cancel.
         if not piece.positive and any(each.kind == "integral" for p in parts for each in atoms_of(p.weight.mask)):
