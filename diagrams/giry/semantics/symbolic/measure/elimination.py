@@ -163,7 +163,7 @@ def _expanded(piece: Piece, x: Atom) -> list[Piece]:
 
 
 def _substitutes(piece: Piece, x: Atom) -> Iterator[Rat]:
-    """Functions of x in which the integrand might be simpler. Where x also stands bare, their inverse would spoil it."""
+    """Functions of x in which the integrand might be simpler. Where x also stands bare, an inverse would spoil it."""
     inner = [each for each in atoms_of(piece.weight.mask) if each.has(x) and each is not x]
     degree = _degree(piece.weight.log, x)
     in_logs = any(each.kind == "log" and x in each.args[0].atoms for each in inner)
