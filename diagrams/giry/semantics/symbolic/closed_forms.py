@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 from giry.core.errors import Declined, Undefined, ZeroMass
 from giry.core.expr import ZERO, Expr, Num, Symbol, all_of, any_of, if_else, total
+from giry.core.membership import coordinates
 from giry.core.printing import show
 from giry.core.program import Draw
+from giry.core.ranges import is_discrete, type_of
 from giry.core.types import REAL, Interval, Type, show_wires
 from giry.core.values import Value, leaves
 from giry.semantics.query import Answer, Query
@@ -135,7 +137,7 @@ class Evaluation:
             except Split as split:
                 pending += facts.parts(split.options)
             if len(branches) > _MOST_BRANCHES:
-                raise Declined("The closed form has too many cases.")
+                raise NoKernel("The closed form has too many cases.")
         self.parts = branches[0].parts
         printer = Printer(self.program.inputs, self.query.dom)
         body = printer.mixture(branches[0].parts)
@@ -163,6 +165,10 @@ class Evaluation:
         names = distinct_names(self.names, {str(symbol) for symbol in self.taken.values()})
         symbols = [Symbol(name, REAL) for name in names]
         own = {x: symbol for x, symbol in zip(next(iter(places)).coordinates, symbols) if x}
+        # A density is read against the measure of the type that is printed with it.
+        declared = leaves(tuple(coordinates(type, "y") for type in self.query.cod))
+        if [x.integer for x in own] != [is_discrete(type_of(leaf)) for leaf in declared]:
+            raise Declined("The algebra finds no closed form for this.")
         bounds = [
             (x.rat, type) for x, type in zip(own, map(writable, self.query.cod)) if len(own) == len(self.query.cod)
         ]

@@ -35,6 +35,7 @@ _EXACT_WORK = 20_000
 _LONGEST_EXACT = 100  # bits
 _MOST_SHOWN = 40
 _EPSILON = 2.0**-52
+_WIDEST = 1e290  # the largest variance that floats hold with room to spare
 
 
 class _Compiled:
@@ -167,6 +168,8 @@ def evaluate_gaussian(query: Query) -> Answer | None:
         with decimal.localcontext():
             result, error = _in_floats(compiled, query.tolerance)
             spreads = math.fsum(math.log(s) if isinstance(s, float) else float(s.ln()) for s in result.spreads)
+    if any(row[i] and not 1 / _WIDEST < _float(row[i]) < _WIDEST for i, row in enumerate(result.cov)):
+        return None
     log_mass = (
         0.0 if query.is_channel else compiled.log_constant - (spreads + math.fsum(map(_float, result.surprises))) / 2
     )

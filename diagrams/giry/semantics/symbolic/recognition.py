@@ -90,7 +90,8 @@ class Recogniser:
         while pending:
             piece, matches = pending.pop()
             if not piece.variables:
-                done.append((piece, matches))
+                # A listed value may be there for only some of the params.
+                done += [(piece, matches)] * facts.satisfy(piece.facts.constraints)
             elif piece.positive and (match := next(self._matches(piece, facts), None)):
                 pending.append((match.rest, [match, *matches]))
             elif not matches and (short := [x for x in piece.variables if whole_range(piece.facts, x)]):

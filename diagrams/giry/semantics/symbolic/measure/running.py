@@ -20,7 +20,8 @@ from giry.semantics.symbolic.algebra.ring import Atom, Rat, atoms_of, ring, vari
 from giry.semantics.symbolic.algebra.signs import NEG, NON_NEG, NON_ZERO, POS, ZERO, Constraint
 from giry.semantics.symbolic.algebra.terms import Term
 from giry.semantics.symbolic.measure.elimination import Infinite, eliminate_easy, eliminate_hidden, total_weight
-from giry.semantics.symbolic.measure.pieces import Piece, flat, merged, moving, solved_for_any
+from giry.semantics.symbolic.measure.observing import observed
+from giry.semantics.symbolic.measure.pieces import Piece, flat, merged, moving
 from giry.semantics.symbolic.measure.plates import entry, plate_weight
 from giry.semantics.symbolic.measure.tails import is_finite
 
@@ -282,7 +283,7 @@ class Run:
             if not (candidates := moving(piece, value - at)):
                 raise Declined("A wire is observed to be something that moves with it.")
             has_density.add(True)
-            return solved_for_any(piece, candidates, value - at)
+            return observed(piece, candidates, value - at)
 
         pieces = self._each(pieces, frame, pinned)
         self.has_pinned |= True in has_density
