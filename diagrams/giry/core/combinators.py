@@ -135,7 +135,7 @@ def iid(f: Diagram, count: int) -> Diagram:
 
 
 def normalize(f: Diagram, cause: str = "normalize", span: Span | None = None) -> Diagram:
-    return single(frame(cause, f, span=span), span, f.names)
+    return replace(single(frame(cause, f, span=span), span, f.names), arguments=f.arguments)
 
 
 def update(w: Diagram, *predicates: Diagram, span: Span | None = None) -> Diagram:
