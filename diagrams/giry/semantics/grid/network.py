@@ -6,6 +6,7 @@ computed, the panels on which a marginal is not resolved are split, and so on un
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
@@ -92,9 +93,13 @@ class Network(Rule):
         loose = [wire.loosened() for wire in wires]
         self.wires, self.values, self.statistics = [wire for wire, _ in loose], values, len(values)
         self.position = {wire.symbol: i for i, wire in enumerate(wires)}
+        # How many of a wire's own terms come before another wire reads it. Later ones normalise its readers.
+        self.before_read: dict[int, int] = {}
         groups: dict[tuple[int, ...], list[Expr]] = {(i,): [] for i in range(len(wires))}
         for term in (*terms, *(term for _, weight in loose for term in log_terms(weight))):
-            groups.setdefault(self.axes(term), []).append(term)
+            if (axes := self.axes(term)) not in groups:
+                self.before_read.update({i: len(groups[i,]) for i in axes if i not in self.before_read})
+            groups.setdefault(axes, []).append(term)
         self.factors = {axes: Body(group, (), ()) for axes, group in groups.items()}
         self.most_nodes = 10_000
         self.open = [i for i, wire in enumerate(self.wires) if not wire.is_listed]
@@ -183,6 +188,7 @@ class Network(Rule):
         newest: list[list[tuple[int, ...]]] = [[] for _ in self.wires]
         for axes in self.factors:
             newest[axes[-1]].append(axes)
+        readers = Counter(i for axes in self.factors for i in axes)
         rng, particles, grids = np.random.default_rng(0), dict[Symbol, Array](), []
         rough, levels = Scope({}, scope, tolerance=1e-3), (np.arange(_PARTICLES) + 0.5) / _PARTICLES
         for wire, factors in zip(self.wires, newest):
@@ -194,13 +200,17 @@ class Network(Rule):
             parents: dict[Expr, Array] = {
                 x: particles[x] for axes in factors for i in axes[:-1] for x in [self.wires[i].symbol]
             }
-            scout = _Scout(wire, Body([term for axes in factors for term in self.factors[axes].terms], (), ()), parents)
+            terms = [term for axes in factors for term in self.factors[axes].terms]
+            if is_parameter := readers[position := self.position[wire.symbol]] > 4 and not parents:
+                terms = terms[: self.before_read[position]]
+            scout = _Scout(wire, Body(terms, (), ()), parents)
             grids.append(grid := _Grid(wire, panels := scout.settle(rough)[1]))
             order = np.argsort(grid.values)
             logs = (scout.at_nodes(panels, rough).log + np.tile(np.log(WEIGHTS), len(panels.owner)))[order]
             shares = np.cumsum(np.nan_to_num(np.exp(logs - logs.max()), nan=1))
             picks = grid.values[order][np.searchsorted(shares, levels * shares[-1])]
-            particles[wire.symbol] = rng.permutation(picks) if len(parents) > 1 else picks
+            # A parameter of many steps takes its median, lest an unlikely scale make all their nodes fine.
+            particles[wire.symbol] = np.full(_PARTICLES, np.median(picks)) if is_parameter else rng.permutation(picks)
         return grids
 
     def _settle(self, scope: Scope, tabulating: bool = False) -> tuple[Estimate, list[_Grid], dict[int, Profile]]:
@@ -261,9 +271,12 @@ class Network(Rule):
                     joint = self._summed(grids, scope, rest)
                     result.base[rest], result.shift[rest], result.sd[rest] = (field[rest] for field in joint[2:])
                 break
-            finer = Panels.joined([panels.take(~split), refined(panels.take(split), found.take(split))])
+            # With tables of three wires, panels that carry nothing are too dear to keep.
+            weight = np.maximum(sums.log, found.hidden) - result.log
+            dead = (weight < np.log(goal) - 20) & ~split & (max(map(len, self.factors)) > 2) & (result.error < 0.1)
+            finer = Panels.joined([panels.take(~split & ~dead), refined(panels.take(split), found.take(split))])
             order = np.argsort(finer.owner, kind="stable")
-            changed = np.unique(panels.owner[split])
+            changed = np.unique(panels.owner[split | dead])
             for i, start, stop in zip(
                 changed, *(np.searchsorted(finer.owner[order], changed, side) for side in ("left", "right"))
             ):

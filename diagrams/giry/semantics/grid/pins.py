@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from giry.core.errors import Declined
 from giry.core.expr import (
     ONE,
@@ -24,9 +26,11 @@ from giry.core.expr import (
 from giry.core.membership import member
 from giry.core.ranges import evident, is_discrete
 from giry.core.types import INT, REAL, Finite
+from giry.semantics.grid.estimates import Array
 from giry.semantics.grid.integrands import Integrand, Wire
 from giry.semantics.grid.roots import derivative, pieces, solve
-from giry.semantics.grid.terms import free
+from giry.semantics.grid.scopes import Scope, integrals_in
+from giry.semantics.grid.terms import by_age, free
 
 _FLAT = ("floor", "lt", "le", "eq")
 
@@ -53,7 +57,8 @@ def pinned(integrand: Integrand, at: Expr, same: Callable[[Expr, Expr], Expr] = 
     results = []
     for condition, part in parts:
         piece, wires = rest.weighed(condition), moving_wires(rest, part)
-        piece = replace(piece, dense=(*piece.dense, bool(wires)))
+        later = tuple(substitute(output, {part: at}) if wires else output for output in piece.outputs)
+        piece = replace(piece, outputs=later, dense=(*piece.dense, bool(wires)))
         results += _by_density(piece, wires, part, at) if wires else [_by_probability(piece, part, at, same)]
     return results
 
@@ -90,6 +95,22 @@ def _by_probability(integrand: Integrand, value: Expr, at: Expr, same: Callable[
     return integrand.weighed(inside).fixed({wire.symbol: at})
 
 
+def _at_some_point(expr: Expr, symbols: Sequence[Symbol] = ()) -> float:
+    values: dict[Expr, Array] = {x: np.asarray(0.3 + 0.4 / (i + 2**0.5)) for i, x in enumerate(symbols)}
+    with np.errstate(all="ignore"):
+        return float(Scope(values, Scope()).value(expr))
+
+
+def _really_moves(value: Expr, x: Symbol) -> bool:
+    """False where x cancels, as in `x / (x + 2 * x)`."""
+    slope, symbols = derivative(value, x), by_age(free(value))
+    if slope is None or not free(slope) or integrals_in(slope):
+        return slope is not ZERO
+    terms = (node for node in subterms(slope) if node.op in ("add", "sub") and free(node))
+    sums = ([abs(_at_some_point(part, symbols)) for part in (node, node.args[0])] for node in terms)
+    return abs(_at_some_point(slope, symbols)) > 1e-12 or not any(total < 1e-12 * part for total, part in sums)
+
+
 def _by_density(integrand: Integrand, wires: list[Wire], value: Expr, at: Expr) -> list[Integrand]:
     target = Symbol("t", REAL)
     options = []
@@ -98,7 +119,7 @@ def _by_density(integrand: Integrand, wires: list[Wire], value: Expr, at: Expr) 
         both = x in free(at)
         roots = solve(value - at if both else value, target, x)
         slopes = [derivative(root.value, target) for root in roots or ()]
-        if roots and None not in slopes:
+        if roots and None not in slopes and _really_moves(value, x):
             options.append((wire, roots, slopes, {target: ZERO if both else at}))
     if not options:
         names = ", ".join(f"`{wire.symbol.name}`" for wire in wires)
@@ -108,5 +129,7 @@ def _by_density(integrand: Integrand, wires: list[Wire], value: Expr, at: Expr) 
     for root, slope in zip(roots, slopes):
         weights = [substitute(weight, seen) for weight in (root.condition, absolute(slope or ONE))]
         solution = substitute(root.value, seen)
+        if not free(solution) and np.isinf(_at_some_point(solution)):
+            raise Unsolved(f"The observed value is reached only as `{wire.symbol.name}` goes to infinity.")
         results.append(integrand.weighed(*weights, wire.holds(solution)).fixed({wire.symbol: solution}))
     return results

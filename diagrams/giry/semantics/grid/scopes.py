@@ -148,7 +148,8 @@ class Scope:
         if self.precise and op in ("add", "sub"):
             total, self.lows[node] = two_sum(*self._exact_sum(node, 1))
             return np.asarray(total)
-        if self.precise and op in ("lt", "le"):
+        absorbed = op in ("lt", "le") and node.args[1].op == "add" and np.any(args[0] == args[1])
+        if op in ("lt", "le") and (self.precise or absorbed):
             tied = OPERATIONS[op](self.low(node.args[0]), self.low(node.args[1]))
             return np.where(args[0] == args[1], tied, args[0] < args[1])
         return np.asarray(OPERATIONS[op](*args))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -24,7 +23,7 @@ class SlicedLattice(Lattice):
 
     def find_modes(self, scope: Scope) -> list[Mode]:
         modes = super().find_modes(scope)
-        triangles = (np.linalg.qr(mode.frame.T, mode="r").T for mode in modes)
+        triangles = (np.linalg.qr(mode.frame.T).R.T for mode in modes)
         return [mode._replace(frame=lower * np.sign(lower.diagonal())) for mode, lower in zip(modes, triangles)]
 
     def profile(self, scope: Scope) -> Profile | None:
@@ -66,7 +65,7 @@ class _Slices(Line):
         _, modes, levels, spacing = self.settled
         mode, steps = modes[index], levels[index].steps
         u = unwarped(((z - mode.centre[0]) + low) / mode.frame[0, 0])
-        planes: Sequence[Array] = [steps[steps[:, 0] == plane, 1:] * spacing for plane in np.round(u / spacing)]
+        planes = [steps[steps[:, 0] == plane, 1:] * spacing for plane in np.round(u / spacing)]
         sizes = np.array([len(plane) for plane in planes])
         if not sizes.any():
             return Estimate.of(np.full(len(z), -np.inf))
