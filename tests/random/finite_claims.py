@@ -9,7 +9,7 @@ from fractions import Fraction
 
 import wiring
 from finite_diagrams import Diagrams
-from trees import IllTyped, Node, Undefined, bind, conditioned, image, literal, normalised, points, product
+from trees import IllTyped, Node, NoMass, Undefined, bind, conditioned, image, literal, normalised, points, product
 from wiring import ONE
 
 
@@ -18,7 +18,11 @@ def _joint(w, f, env):
 
 
 def _rows(f, dom, env):
-    return {x: f(env, x) for x in points(dom)}
+    """One row with no mass hides what the others would show, so it settles nothing."""
+    try:
+        return {x: f(env, x) for x in points(dom)}
+    except NoMass:
+        raise Undefined from None
 
 
 def _both(f, g, env, x):

@@ -128,7 +128,11 @@ def _judge(maker, declarations, is_whole):
         expect(verdict != no or not truths <= {True, NoMass} or not is_whole, f"{report}\nbut it holds", text)
         is_decidable = is_whole and truths <= {True, False} and "conjugate" not in text
         expect(verdict in (yes, no) or not is_decidable, f"undecided: {report}", text)
-        expect(not {yes, no} <= verdicts or NoMass in truths, "the verdict changes when this is rewritten", text)
+        expect(
+            not {yes, no} <= verdicts or truths & {NoMass, Undefined},
+            "the verdict changes when this is rewritten",
+            text,
+        )
     return verdict
 
 

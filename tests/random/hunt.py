@@ -2,7 +2,7 @@
 
     python tests/random/hunt.py SORT FIRST_SEED COUNT
 
-prints each disagreement with its seed and program, and then how the trials ended.
+prints each disagreement with its seed and program, and then how the trials ended. `SORTS` lists the sorts.
 """
 
 import random

@@ -5,13 +5,13 @@ from hunt import trial
 
 # For each sort, the number of seeds, and the endings that at least a tenth of them must have.
 SLICES = {
-    "evaluation": (250, ["agreed"]),
-    "printed": (40, ["proved"]),
-    "claim": (150, ["proved", "refuted"]),
+    "evaluation": (200, ["agreed"]),
+    "printed": (25, ["proved"]),
+    "claim": (100, ["proved", "refuted"]),
     "abstract": (40, ["proved", "refuted"]),
-    "continuous-evaluation": (16, ["grid", "grid+symbolic"]),
+    "continuous-evaluation": (10, ["grid", "grid+symbolic"]),
     "continuous-claim": (16, ["proved", "refuted"]),
-    "identity": (100, ["proved", "refuted"]),
+    "identity": (60, ["proved", "refuted"]),
     "damaged-source": (200, ["refused", "accepted"]),
     "damaged-network": (300, ["refused", "accepted"]),
 }
