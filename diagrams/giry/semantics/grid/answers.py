@@ -128,7 +128,8 @@ def _state(query: Query, program: Program, measure: Measure, total: Estimate, nu
     for i in numeric:
         # A computed value is rounded, which blurs a spread far below it.
         if sds[i] > 0 and any(b.outputs[i].args and free(b.outputs[i]) for b in measure.branches):
-            error = max(error, ROUNDING * abs(means[i]) / sds[i] * (sds[i] > 4 * ROUNDING * abs(means[i])))
+            sds[i] *= sds[i] > 8 * ROUNDING * abs(means[i])
+            error = max(error, ROUNDING * abs(means[i]) / (sds[i] or math.inf))
     wires, start = [], 0
     for name, type, output in zip(query.names, query.cod, program.outputs):
         positions = range(start, start := start + len(leaves(output)))

@@ -39,6 +39,12 @@ class Estimate(NamedTuple):
     def mean(self) -> Array:
         return self.base + self.shift
 
+    @property
+    def unit(self) -> Array:
+        """What the errors of moments are relative to: the sd, unless that is only the rounding of a constant."""
+        size = np.abs(self.mean)
+        return np.maximum(np.where(self.sd < 1e-14 * size, 1e-6 * size, self.sd), 1e-300)
+
     def take(self, index: Index | Mask | slice) -> Estimate:
         return Estimate(*(field[..., index] for field in self))
 

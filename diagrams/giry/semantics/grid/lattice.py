@@ -100,7 +100,7 @@ class Lattice(Rule):
                 volume += z
             else:
                 values = {x: z}
-                if np.abs(offset).max() < 1e-4 * np.abs(centre).max():
+                if (np.abs(offset) < 1e-4 * np.abs(centre)).mean() > 0.2:
                     lows[x] = two_sum(centre, offset)[1]
             scope = Scope(values, scope, lows=lows)
         return scope, volume
@@ -225,7 +225,7 @@ class Lattice(Rule):
                     self._require_smooth(scope, mode, offsets)
             if spacing < first:
                 changes.append(max(_difference(total, earlier), 1e-16))
-                error = _error(changes) + 2 * rim
+                error = _error(changes, cautious=self.is_cheap) + 2 * rim
                 if error < max(scope.tolerance * 10, 4 * total.error[0]) and total.error[0] < 1e-3:
                     return Settled(total._replace(error=total.error + error), modes, levels, spacing)
                 if (len(changes) > 4 and changes[-1] > changes[-4] / 100) or not np.isfinite(changes[-1]):
@@ -283,19 +283,24 @@ def _distinct(keys: Index) -> Index:
 
 def _importance(nodes: Estimate, total: Estimate) -> Array:
     """Each node's part in the mass or in a variance, whichever is larger."""
-    unit = np.maximum(total.sd, np.maximum(1e-12 * np.abs(total.base), 1e-300))
+    unit = total.unit
     spreads = np.hypot((nodes.base - total.base) + (nodes.shift - total.shift), nodes.sd) / unit
     weights = np.exp(nodes.log - total.log)
     return np.where(weights > 0, weights * np.nan_to_num(spreads, nan=np.inf).max(axis=0, initial=1) ** 2, 0)
 
 
 def _difference(new: Estimate, old: Estimate) -> float:
-    unit = np.maximum(new.sd, np.maximum(1e-6 * np.abs(new.mean), 1e-300))
+    unit = new.unit
     moved = np.maximum(np.abs((new.base - old.base) + (new.shift - old.shift)), np.abs(new.sd - old.sd)) / unit
     return float(np.max([abs(new.log[0] - old.log[0]), *moved[:, 0]]))
 
 
-def _error(changes: Sequence[float]) -> float:
+def _error(changes: Sequence[float], cautious: bool) -> float:
     """The last change is about the error of the level before. It may be small by luck, so the trend counts too."""
-    trend = changes[-2] * min(1, changes[-2] / changes[-3]) / 10 if len(changes) > 2 else 30 * changes[-1]
-    return 2 * max(changes[-1], trend)
+    if len(changes) < 3:
+        return 60 * changes[-1]
+    fall = min(1, changes[-2] / changes[-3])
+    return 2 * max(
+        changes[-1] * (3 if changes[-1] > changes[-2] / 10 else 1),
+        changes[-2] * (max(fall, 0.05) if cautious else fall / 5),
+    )

@@ -233,7 +233,17 @@ class _Planner:
             return _Option(line, size * inner_cost, (line,), inner_cost)
         lines, core, sliced = (line, *inner[0].lines), inner[0].inner_cost, wire.symbol is self.first
         rule: Rule = line if len(lines) < 5 else _lattice(lines, sliced)
-        if len(lines) in (3, 4) and _is_leaf(lines[-1]):
+        limiting = any(wire.symbol in other.limiters for other in rest)
+        if (
+            len(lines) in (3, 4)
+            and wire.lo is not None
+            and wire.hi is None
+            and not (sliced or limiting or lines[-1].body.rules)
+        ):
+            # With a scale integrated out first, a funnel becomes heavy tails, which a lattice can follow.
+            whole = _lattice(lines, sliced)
+            rule = Fallback(Lattice(whole.block[1:], Body((), (), [Line(wire, whole.body)])), rule)
+        elif len(lines) in (3, 4) and _is_leaf(lines[-1]):
             rule = Fallback(_lattice(lines[:-1], sliced), rule)
         rule = Fallback(_lattice(lines, sliced), rule) if len(lines) < 5 else rule
         return _Option(rule, math.pow(_LATTICE_AXIS, len(lines)) * 8 * core, lines, core)

@@ -166,7 +166,7 @@ def shortfalls(panels: Panels, sums: Estimate, found: Findings) -> tuple[Estimat
     errors = np.where(share > 0, share * slip0[0], 0)
     if len(sums.base):
         gaps = np.abs((sums.base - whole.base) + (sums.shift - whole.shift))
-        floor = np.maximum(1e-6 * np.abs(whole.mean), 1e-300)
+        floor = np.where(whole.unit > whole.sd, whole.unit, 1e-300)
         reach = np.where(share > 0, share * (gaps + np.nan_to_num(sums.sd, posinf=0)), 0)
         typical = np.maximum(np.fmin(np.repeat(np.add.reduceat(reach, starts, axis=1), sizes, axis=1), whole.sd), floor)
         first = share * (slip1 + gaps * slip0) / typical
