@@ -24,6 +24,7 @@ from giry.semantics.finite.scope import NotTabular
 
 _MOST_TERMS = 70_000
 _RAISINGS = 12
+_HIGHEST_FACTORED = 400
 
 
 class _End(NamedTuple):
@@ -107,7 +108,8 @@ class Region:
         if self._sign(polynomial)[1]:
             return frozenset()
         return (
-            frozenset(str(factor) for factor, _ in polynomial.factor()[1] if not self._sign(factor)[1]) - self.excluded
+            frozenset(str(factor) for factor, _ in _factored(polynomial)[1] if not self._sign(factor)[1])
+            - self.excluded
         )
 
     def _gap(self, small: Expr, large: Expr) -> Ratio:
@@ -120,7 +122,7 @@ class Region:
         sign = 1
         for polynomial in (ratio.top, ratio.bottom):
             if not (own := self._sign(polynomial)[0]):
-                scale, factors = polynomial.factor()
+                scale, factors = _factored(polynomial)
                 own = math.prod([self._sign(f)[0] for f, power in factors if power % 2], start=1 if scale > 0 else -1)
             sign *= own
         return sign > 0 and not (strictly and self.roots(ratio.top))
@@ -166,6 +168,13 @@ class Region:
                 break
             shifted *= raiser
         return 0, False
+
+
+def _factored(polynomial: fmpq_mpoly) -> tuple[fmpq, list[tuple[fmpq_mpoly, int]]]:
+    """Factoring cannot be interrupted. Only repeated factors are quick to find at any degree."""
+    if any(part.total_degree() > _HIGHEST_FACTORED for part, _ in polynomial.factor_squarefree()[1]):
+        raise NotTabular
+    return polynomial.factor()
 
 
 def _has_every_corner(polynomial: fmpq_mpoly, box: Sequence[_Ends], degrees: Sequence[int]) -> bool:

@@ -6,17 +6,9 @@ from typing import TypeAlias
 
 from flint import fmpq, fmpq_mpoly
 
-from giry.core.errors import Declined
+from giry.semantics.products import times
 
 _Operand: TypeAlias = "Ratio | fmpq | int"
-_MOST_PRODUCTS = 20_000_000
-
-
-def times(left: fmpq_mpoly, right: fmpq_mpoly) -> fmpq_mpoly:
-    """A product that is refused if it would overrun the clock, which cannot be read meanwhile."""
-    if len(left) * len(right) > _MOST_PRODUCTS:
-        raise Declined("The tables' entries are polynomials in the params with too many terms.")
-    return left * right
 
 
 class Ratio:
