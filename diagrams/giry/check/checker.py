@@ -23,6 +23,7 @@ from giry.structure.lowering import lower
 T = TypeVar("T")
 
 _OPPOSITE = {Verdict.PROVED: Verdict.REFUTED, Verdict.REFUTED: Verdict.PROVED}
+_WHERE_DEFINED = "It is not checked that every integral converges, nor that every conditioning is defined."
 _OUT_OF_TIME = Outcome(Verdict.UNKNOWN, "none", "The time ran out; `--timeout` gives more.")
 
 
@@ -119,7 +120,12 @@ class Checker:
             return outcome
         proof = _within(0.5, prover.quickly)
         confirmed = proof and _within(1, lambda: if_well_defined(proof, equation, self.unproved))
-        return confirmed if confirmed and confirmed.verdict in _OPPOSITE else outcome
+        if not confirmed or confirmed.verdict not in _OPPOSITE:
+            return outcome
+        is_unchecked = outcome.verdict == Verdict.UNKNOWN and may_be_undefined(equation, ())
+        if confirmed.verdict == Verdict.PROVED and is_unchecked:
+            return replace(confirmed, detail=f"{confirmed.detail} {_WHERE_DEFINED}")
+        return confirmed
 
     def _decide_abstract(self, prover: Prover, earlier: Sequence[Assertion], claim: Claim | None) -> Outcome:
         """Short searches for a proof and for a counter-model come before long ones."""

@@ -8,7 +8,7 @@ from flint import fmpq
 
 from giry.check.verdicts import Outcome, Verdict, Witness
 from giry.core.claims import Conjugate, Sufficient
-from giry.core.errors import NotApplicable, Undefined
+from giry.core.errors import NotApplicable, Undefined, ZeroMass
 from giry.core.expr import Expr
 from giry.core.limits import tick
 from giry.core.printing import show, show_ket
@@ -34,6 +34,7 @@ def decide(claim: Conjugate | Sufficient) -> Outcome:
     if joint.kind > Kind.CHANNEL or not all(map(is_listable, [*program.params, *program.input_symbols])):
         raise NotApplicable
     try:
+        _require_some_mass(program)
         if isinstance(claim, Conjugate):
             return Outcome(
                 Verdict.PROVED, "exact", "Every posterior is in the family of priors.", rule=_rule(claim, program)
@@ -45,6 +46,12 @@ def decide(claim: Conjugate | Sufficient) -> Outcome:
     return Outcome(Verdict.PROVED, "exact", "Outcomes with the same statistic have proportional likelihoods.")
 
 
+def _require_some_mass(program: Program) -> None:
+    if program.partial and not any(_tables(program, params) for params in assignments(program.params, {})):
+        for point in assignments([*program.params, *program.input_symbols], {}):
+            exact_rows(program, point)
+
+
 def _tables(program: Program, params: _Point) -> list[tuple[_Point, Rows]]:
     tables: list[tuple[_Point, Rows]] = []
     for point in assignments(program.input_symbols, params):
@@ -52,6 +59,8 @@ def _tables(program: Program, params: _Point) -> list[tuple[_Point, Rows]]:
             tables.append((point, exact_rows(program, point)))
         except Undefined as error:
             raise _Fails(error.message, Witness(_place(program, point))) from None
+        except ZeroMass:
+            continue  # Such inputs and params do not count.
     return tables
 
 
