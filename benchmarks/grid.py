@@ -83,8 +83,8 @@ def by_scipy(weight, ranges, tolerance):
 
 def cases():
     rows = []
-    for path in sorted((TESTS / "cases" / "numerics").glob("*.giry")):
-        model = giry.load(path)
+    for stem in ("one-wire", "several-wires", "many-observations", "grid-only"):
+        model = giry.load(TESTS / "cases" / "numerics" / f"{stem}.giry")
         for name in model.evals:
             error = model.eval(name, method="grid").error_estimate
             rows.append([name, duration(timed(model, name)), duration(timed(model, name, "auto")), f"{error:.0e}"])

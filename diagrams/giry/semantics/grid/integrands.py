@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from giry.core.expr import FALSE, ONE, Expr, Symbol, all_of, le, lt, substitute
+from giry.core.expr import FALSE, ONE, Expr, Symbol, all_of, le, lt, negate, substitute
 from giry.core.membership import count_values
 from giry.core.ranges import is_discrete, range_of_type
 from giry.core.types import Finite, Interval
@@ -77,7 +77,8 @@ class Integrand:
         """The positive and the negative part, each with its sign."""
         if self.signed is ONE:
             return [(1, self)]
-        parts = ((1, lt(0, self.signed)), (-1, lt(self.signed, 0)))
+        # What has no value in floats goes with the negative part, so that it is not taken for 0.
+        parts = ((1, lt(0, self.signed)), (-1, negate(le(0, self.signed))))
         unsigned = replace(self, signed=ONE)
         return [(sign, unsigned.weighed(test, self.signed)) for sign, test in parts if test is not FALSE]
 
