@@ -106,7 +106,10 @@ def normalised(weights):
 
 
 def conditioned(joint, seen):
-    return normalised({point[len(seen) :]: p for point, p in joint.items() if point[: len(seen)] == seen})
+    """Unlike an update of mass 0, an impossible observation does not excuse a claim."""
+    if not (rest := {point[len(seen) :]: p for point, p in joint.items() if point[: len(seen)] == seen}):
+        raise Undefined
+    return normalised(rest)
 
 
 def renamed(text):
