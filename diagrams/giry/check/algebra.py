@@ -18,10 +18,20 @@ from giry.core.program import Kind, Program, Sum
 from giry.semantics.symbolic.algebra.facts import Facts
 from giry.semantics.symbolic.algebra.points import points
 from giry.semantics.symbolic.algebra.ring import new_ring, rat
-from giry.semantics.symbolic.comparing import Comparer, before_shared_functions
+from giry.semantics.symbolic.comparing import Comparer, OneSided, before_shared_functions
 from giry.semantics.symbolic.gaussian import condensed
 from giry.semantics.symbolic.measure.running import Run
-from giry.semantics.symbolic.sides import Failure, find_failure, require_no_doubt, symbols_of, variables_of
+from giry.semantics.symbolic.sides import (
+    Failure,
+    Side,
+    find_failure,
+    hidden_gaps,
+    require_no_doubt,
+    require_some_mass,
+    side_of,
+    symbols_of,
+    variables_of,
+)
 from giry.semantics.symbolic.sufficiency import Sufficiency
 from giry.structure.lowering import fresh_inputs, lower
 
@@ -68,6 +78,8 @@ def _compare(goal: Comparison) -> Outcome:
     try:
         with time_budget(seconds_left() * 0.7):
             return _compare_everywhere(goal)
+    except OneSided as reason:
+        return Outcome(Verdict.UNKNOWN, METHOD, str(reason))
     except (Declined, OutOfTime):
         if outcome := _prove_before_shared_functions(goal) or _refute_at_numbers(goal):
             return outcome
@@ -131,15 +143,18 @@ def _undefined(failure: Failure, run: Run) -> Outcome:
 def _check_definedness(program: Program) -> Outcome:
     with new_ring():
         run = Run(opaque=True)
+        cases, declined = run.declare(symbols_of(program)), None
         try:
-            for facts in run.declare(symbols_of(program)):
+            for facts in cases:
                 run.explore(replace(program, outputs=()), facts)
-        except Declined:
-            if not find_failure(run):
-                raise
-        if failure := find_failure(run):
+        except Declined as reason:
+            declined = reason
+        sides = [Side(run, [], hidden_gaps(program, run, cases))] if run.failures and run.given else []
+        if failure := find_failure(run, sides):
             return _undefined(failure, run)
-        require_no_doubt(run)
+        if declined:
+            raise declined
+        require_no_doubt(run, sides)
     return Outcome(Verdict.PROVED, METHOD, "Every value is defined and lies in its type.")
 
 
@@ -154,6 +169,8 @@ def _check_sufficiency(claim: Sufficient) -> Outcome:
     with new_ring():
         run = Run()
         cases = run.declare([*statistic.params, *symbols_of(*models)])
+        if models[0].partial:
+            require_some_mass(side_of(models[0], run.apart(), cases), cases)
         if loss := Sufficiency(run, models, statistic, cases).find_loss():
             detail = "Two observations with the same statistic have likelihoods that are not proportional."
             return Outcome(Verdict.REFUTED, METHOD, detail, witnesses.of_loss(loss, run, models[0]))

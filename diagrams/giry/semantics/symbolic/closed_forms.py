@@ -140,11 +140,13 @@ class Evaluation:
                 raise NoKernel("The closed form has too many cases.")
         self.parts = branches[0].parts
         printer = Printer(self.program.inputs, self.query.dom)
-        body = printer.mixture(branches[0].parts)
+        # A bare 0 would have the type of a scalar.
+        nothing = [part._replace(weight=ZERO) for branch in branches for part in branch.parts if self.query.cod][:1]
+        body = printer.mixture(branches[0].parts or nothing)
         for i, branch in enumerate(branches[1:], 1):
             earlier = [case for other in branches[:i] for case in other.cases]
             condition = any_of(self._condition(case, earlier) for case in branch.cases)
-            body = f"if {show(condition)} then {printer.mixture(branch.parts)} else {body}"
+            body = f"if {show(condition)} then {printer.mixture(branch.parts or nothing)} else {body}"
         return printer.finish(body)
 
     def _holds(self, parts: Sequence[Part], facts: Facts) -> bool:

@@ -42,6 +42,10 @@ _SHORT_RANGE = 64
 _MOST_DOUBTS = 12
 
 
+class OneSided(Declined):
+    """The sides agree, but at some input only one is defined. No other method can do better."""
+
+
 class Difference(NamedTuple):
     """The densities at a place differ at this point. Given `other`, it is their ratios between the two that differ."""
 
@@ -105,8 +109,7 @@ class Comparer:
             if failure := self._failure():
                 return failure
             raise declined
-        for side in self.sides:
-            require_some_mass(side, self.cases)
+        require_some_mass(replace(self.sides[0], gaps=[gap for side in self.sides for gap in side.gaps]), self.cases)
         if failure := self._failure():
             return failure
         chart = Chart(names_of(left))
@@ -127,8 +130,9 @@ class Comparer:
     def _require_same_gaps(self) -> None:
         for side, other in zip(self.sides, reversed(self.sides)):
             for gap, stop in side.gaps:
-                if stop.cause in PARTIAL and not all(found for _, found in gap.cases(other.gap_at)):
-                    raise Declined(
+                own = [case for case, found in gap.cases(other.gap_at) if not found] if stop.cause in PARTIAL else []
+                if own:
+                    raise (OneSided if any(next(points(case), None) is not None for case in own) else Declined)(
                         "The sides agree wherever both are defined, but one may be undefined at an observation of "
                         "probability 0. Compare them `almost surely`."
                     )

@@ -72,7 +72,7 @@ class _Analysis:
         for value, _ in own:
             if any(map(value.has, self.xs)):
                 raise Declined(
-                    f"This is not an exponential family: its support or formula changes at `{shown(value)} = 0`."
+                    f"No exponential-family form is found: the support or formula changes at `{shown(value)} = 0`."
                 )
         return own
 

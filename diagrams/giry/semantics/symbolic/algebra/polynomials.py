@@ -9,12 +9,12 @@ from flint import fmpq, fmpq_mpoly
 
 from giry.core.errors import Declined
 from giry.core.limits import tick
+from giry.semantics import products
+from giry.semantics.products import TOO_LARGE
 
 # FLINT cannot be interrupted, so sizes are what keeps one operation short.
 _MOST_TERMS = 100_000
-_MOST_PRODUCTS = 20_000_000
 _HIGHEST_DEGREE = 400
-TOO_LARGE = "The formulas grow too large for exact algebra."
 
 
 def reduced(poly: fmpq_mpoly, old: fmpq_mpoly, new: fmpq_mpoly) -> fmpq_mpoly:
@@ -31,10 +31,7 @@ def cancelled(left: fmpq_mpoly, right: fmpq_mpoly) -> tuple[fmpq_mpoly, fmpq_mpo
 
 
 def times(left: fmpq_mpoly, right: fmpq_mpoly) -> fmpq_mpoly:
-    tick()
-    if len(left) * len(right) > _MOST_PRODUCTS or len(product := left * right) > _MOST_TERMS:
-        raise Declined(TOO_LARGE)
-    if product.total_degree() > _HIGHEST_DEGREE:
+    if len(product := products.times(left, right)) > _MOST_TERMS or product.total_degree() > _HIGHEST_DEGREE:
         raise Declined(TOO_LARGE)
     return product
 

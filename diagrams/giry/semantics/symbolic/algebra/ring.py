@@ -19,8 +19,8 @@ from typing import Any
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 
 from giry.core.errors import Declined
+from giry.semantics.products import TOO_LARGE
 from giry.semantics.symbolic.algebra.polynomials import (
-    TOO_LARGE,
     cancelled,
     coefficients_of,
     composed,
