@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from giry.api.extras import extra
@@ -36,7 +36,8 @@ class _Cells:
 
     def _results(self) -> Iterator[object]:
         model = self.model
-        show = {"diagram": model.diagram, "eval": model.eval, "check": lambda name: model.check(name)[0]}
+        show: dict[str, Callable[[str], object]] = {"diagram": model.diagram, "eval": model.eval}
+        show["check"] = lambda name: model.check(name)[0]
         for kind, name, span in model.module.declarations:
             if span.source is model.module.source and kind in show:
                 try:

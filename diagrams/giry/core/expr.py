@@ -338,6 +338,30 @@ def symbols_in(*roots: Expr) -> list[Symbol]:
     return [node for node in subterms(*roots) if isinstance(node, Symbol)]
 
 
+def linear_form(root: Expr) -> dict[Expr, Fraction]:
+    """The rational coefficient of each term of a sum, with that of `ONE` as its constant. None of them is 0."""
+    form: dict[Expr, Fraction] = {}
+    factors = {root: Fraction(1)}
+    for node in reversed(list(subterms(root))):
+        if not (factor := factors.get(node)):
+            continue
+        match node.op, node.args:
+            case "add" | "sub", (left, right):
+                parts = [(left, factor), (right, factor if node.op == "add" else -factor)]
+            case ("mul", (Num() as scale, rest)) | ("mul", (rest, Num() as scale)):
+                parts = [(rest, factor * scale.value)]
+            case "div", (rest, Num() as scale) if scale.value:
+                parts = [(rest, factor / scale.value)]
+            case "require", (_, rest):
+                parts = [(rest, factor)]
+            case _:
+                term, factor = (ONE, factor * node.value) if isinstance(node, Num) else (node, factor)
+                form[term], parts = form.get(term, 0) + factor, []
+        for part, share in parts:
+            factors[part] = factors.get(part, 0) + share
+    return {term: factor for term, factor in form.items() if factor}
+
+
 def to_float(value: Fraction) -> float:
     """The nearest float, which may be infinite."""
     try:

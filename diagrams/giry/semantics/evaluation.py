@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 from importlib import import_module
 
+from giry.core.attempts import first_answer
 from giry.core.diagram import Diagram
-from giry.core.errors import Declined, GiryError, NotApplicable
-from giry.core.limits import OutOfTime, seconds_left, time_budget
+from giry.core.errors import Declined, GiryError
 from giry.core.program import Kind
 from giry.core.types import ANY
 from giry.semantics.query import DEFAULT_TOLERANCE, Answer, Query
@@ -29,16 +28,11 @@ def compile_query(diagram: Diagram, tolerance: float = DEFAULT_TOLERANCE) -> Que
 
 
 def evaluate(query: Query, method: str = "auto") -> Answer:
-    reasons, query = [], replace(query, closed_forms=method != "grid")
-    for name, share in _ENGINES[method].items():
-        engine: Callable[[Query], Answer] = import_module(f"giry.semantics.{name}").evaluate
-        try:
-            with time_budget(share * seconds_left()):
-                return engine(query)
-        except NotApplicable:
-            continue
-        except Declined as reason:
-            reasons.append(str(reason))
-        except OutOfTime:
-            reasons.append(f"The {name} method ran out of time; `--timeout` gives it more.")
-    raise GiryError(" ".join(["This cannot be evaluated.", *dict.fromkeys(reasons)]))
+    def attempt(name: str) -> Answer:
+        answer: Answer = import_module(f"giry.semantics.{name}").evaluate(replace(query, closed_forms=method != "grid"))
+        return answer
+
+    try:
+        return first_answer(_ENGINES[method], attempt)
+    except Declined as reasons:
+        raise GiryError(f"This cannot be evaluated. {reasons}".strip()) from None

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Sequence
-from fractions import Fraction
 
 from giry.core.boxes import Primitive, primitive
 from giry.core.builder import Builder, close
 from giry.core.diagram import Diagram
 from giry.core.errors import Mismatch, Unclear
-from giry.core.expr import ONE, Expr, Num, any_of, symbols_in
+from giry.core.expr import ONE, Expr, any_of, linear_form, symbols_in, total
 from giry.core.membership import coordinates, count_values, join, list_values, meet
 from giry.core.program import Kind, Sum
 from giry.core.tables import as_table
@@ -26,7 +24,9 @@ def mixture(
     text: str, weights: Sequence[Expr], arms: Sequence[Diagram], dom: Sequence[Type] | None = None
 ) -> Primitive:
     """Σ weight · arm. `dom` gives types to bare wires."""
-    is_channel = all(arm.kind <= Kind.CHANNEL for arm in arms) and bool(arms[0].cod) and _total_one(weights)
+    is_channel = (
+        all(arm.kind <= Kind.CHANNEL for arm in arms) and bool(arms[0].cod) and linear_form(total(weights)) == {ONE: 1}
+    )
     return _sum(text, arms, weights, None, Kind.CHANNEL if is_channel else Kind.WEIGHTED, dom)
 
 
@@ -94,25 +94,3 @@ def _union(types: Sequence[Type]) -> Type | None:
         return joined
     pattern = coordinates(joined, "y")
     return Refined(joined, pattern, any_of(equal(pattern, value) for value in values))
-
-
-def _total_one(weights: Sequence[Expr]) -> bool:
-    """Whether the weights cancel to 1 as linear forms, as `p` and `1 - p` do."""
-    totals: dict[Expr, Fraction] = defaultdict(Fraction)
-    pending = [(Fraction(1), weight) for weight in weights]
-    for _ in range(100 * len(weights)):
-        if not pending:
-            return {term: factor for term, factor in totals.items() if factor} == {ONE: 1}
-        factor, term = pending.pop()
-        match term.op, term.args:
-            case "add" | "sub", (left, right):
-                pending += [(factor, left), (factor if term.op == "add" else -factor, right)]
-            case ("mul", (Num() as scale, rest)) | ("mul", (rest, Num() as scale)):
-                pending.append((factor * scale.value, rest))
-            case "div", (rest, Num() as scale) if scale.value:
-                pending.append((factor / scale.value, rest))
-            case "require", (_, rest):
-                pending.append((factor, rest))
-            case _:
-                totals[ONE if isinstance(term, Num) else term] += factor * (term.value if isinstance(term, Num) else 1)
-    return False
