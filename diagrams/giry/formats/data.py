@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -35,6 +36,11 @@ class _Notation:
 
 
 _POINT, _COMMA = _Notation(".", ","), _Notation(",", ".")
+
+
+def _plain(cell: str) -> str:
+    """With accents composed, as in source files."""
+    return unicodedata.normalize("NFC", cell)
 
 
 def _is_number(cell: str) -> bool:
@@ -92,9 +98,10 @@ def read_column(path: Path, heading: str | int | None) -> Rows:
                 raise table.error(line, f"Row {line} has {len(row)} cells, but the table has {width} columns.", width)
             lines.append(line)
             cells.append(row[position].strip() if position < len(row) else "")
-    if len(cells) > limits.ROWS:
-        raise GiryError(f"`{path}` has too many rows: the limit is {limits.ROWS:,}.")
-    if cells and position and row[0].strip(" :").casefold() in _TOTALS:
+    limits.at_most(limits.ROWS, len(cells), "rows")
+    if not cells:
+        raise table.error(header_line, "There is no row below this header.", position)
+    if position and row[0].strip(" :").casefold() in _TOTALS:
         raise table.error(lines[-1], f"Row {lines[-1]} is a total and not an observation. Delete it.")
 
     def bad(cell: str, complaint: str) -> GiryError:
@@ -112,7 +119,7 @@ def read_column(path: Path, heading: str | int | None) -> Rows:
             raise bad(odd, f"`{odd[:40]}` is not a number{' like the others' if _is_number(odd) else ''}.")
         if not isinstance(heading, str):
             raise bad(cells[0], 'a column of labels must be named by its heading, as in `csv("file.csv", "side")`.')
-        return Rows.of_labels(cells, name)
+        return Rows.of_labels(list(map(_plain, cells)), name)
     if len(notations) == 2 and (unclear := next((cell for cell in distinct if "." in cell or "," in cell), None)):
         notations = _likely_notations(table, unclear, [cell for _, row in sample for cell in row])
         if len(notations) != 1:
@@ -132,6 +139,8 @@ def _likely_notations(table: _Table, unclear: str, others: Sequence[str]) -> lis
 
 def _by_heading(table: _Table, sample: Sequence[tuple[int, list[str]]], heading: str) -> tuple[int, int, int]:
     """The header's line, the column's position and the table's width. A title may repeat the heading."""
+    alike = {cell for _, row in sample for cell in row if _plain(cell).casefold() == heading.casefold()}
+    heading = alike.pop() if len(alike) == 1 else heading
     if not (headers := [(line, row) for line, row in sample if heading in row]):
         line, row = max(sample[:20], key=lambda entry: sum(map(bool, entry[1])))
         listed = ", ".join(f"`{cell[:40]}`" for cell in row[:12] if cell)

@@ -51,6 +51,8 @@ def operate(op: str, span: Span, *operands: Value) -> Value:
     lengths = {len(operand) for operand in operands if isinstance(operand, tuple)}
     if len(lengths) > 1:
         raise GiryError(f"These tuples differ in length: {' and '.join(map(str, sorted(lengths)))}.", span)
+    if lengths and not all(map(values.same_shape, tuples := [x for x in operands if isinstance(x, tuple)], tuples[1:])):
+        raise GiryError("These tuples differ in shape, as a matrix and a vector do.", span)
     if lengths:
         columns = [operand if isinstance(operand, tuple) else (operand,) * min(lengths) for operand in operands]
         return tuple(operate(op, span, *row) for row in zip(*columns))

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from giry.core.errors import GiryError, Source, Span
 from giry.core.limits import NESTING
 
 TOO_DEEP = f"This is nested too deeply: the limit is {NESTING} levels."
+
+NEEDS_BRACKETS = "Inside `|…>` and `<…>`, a condition or an `if` needs brackets of its own."
 
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789")
 _PUNCTUATION = [")", "]", "}", ">", ",", ":", "=", "~", "{", "then", "else", "in", "surely"]
@@ -24,6 +27,11 @@ def explain(source: Source, start: int, length: int, expected: set[str], opened:
         return GiryError("Write a power with `^`, as in `x^2`.", span)
     if found in ('"', "“"):
         return GiryError("This quotation mark is never closed on its line.", span)
+    if "KET" in opened and (
+        found in ("==", "!=", "<", "<=", "and", "or")
+        or re.search(r"\b(if|not)\s*$", source.text[max(0, start - 9) : start])
+    ):
+        return GiryError(NEEDS_BRACKETS, span)
     if "KET" in opened and ">" in expected:
         return GiryError(
             "A bar with no space after it opens a ket, and this one has no `>`. To update a state, write `w | r`.", span
