@@ -18,7 +18,7 @@ from giry.semantics.symbolic.algebra.ring import Atom, Rat, monomial, new_ring
 from giry.semantics.symbolic.algebra.signs import NON_NEG, NON_POS, ZERO
 from giry.semantics.symbolic.algebra.writing import Writer
 from giry.semantics.symbolic.measure.elimination import eliminate_hidden
-from giry.semantics.symbolic.measure.pieces import flat
+from giry.semantics.symbolic.measure.pieces import Piece, flat
 from giry.semantics.symbolic.measure.running import Run
 from giry.structure.simplify import prune
 
@@ -41,6 +41,16 @@ class _FloatWriter(Writer):
         if not (squares := self._completed_square(value)):
             raise Declined("The closed form is not fit for floats.")
         return squares
+
+
+def _nears_zero_over_zero(piece: Piece) -> bool:
+    """Whether the weight is like `(exp(y) - 1) / y`, of which floats keep no digit where y is small."""
+    logs = [each for each in piece.weight.log.atoms if each.kind == "log"]
+    powers = [(each.args[0], piece.weight.log.partial(each).whole or 0) for each in logs]
+    powers += piece.weight.factor.factors()[1]
+    divisors = [base for base, power in powers if power < 0]
+    inner = [each for base, power in powers if power > 0 for each in base.atoms if each.kind in ("exp", "log")]
+    return any(each.has(x) for each in inner for base in divisors for x in base.variables)
 
 
 def integrate_out(program: Program, share: float = 0.2) -> Program:
@@ -119,6 +129,8 @@ def _integrated(
         if run.failures or run.empty or any(piece.infinite or piece.variables for piece in pieces):
             return None
         if not 0 < len(pieces) <= (1 if exported else _MOST_PIECES):
+            return None
+        if any(map(_nears_zero_over_zero, pieces)):
             return None
         names: dict[Atom, Expr] = {term.factor.atoms[0]: symbol for symbol, term in run.given.items()}
         terms, values = [], []
