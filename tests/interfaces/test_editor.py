@@ -20,7 +20,7 @@ check unfair: coin = Flip(1/3)
 """
 
 
-async def session(path):
+async def edit(path):
     client, published = LanguageClient("test", "1"), asyncio.Queue()
     client.feature(lsp.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)(lambda params: published.put_nowait(params.diagnostics))
     await client.start_io(sys.executable, "-m", "giry", "lsp")
@@ -59,10 +59,10 @@ async def session(path):
     return seen
 
 
-def test_a_session(tmp_path):
+def test_editing_a_file(tmp_path):
     (tmp_path / "library.giry").write_text("\nstate coin : Bit = Flip(1/2)")
     (tmp_path / "my model.giry").write_text(TEXT, encoding="utf-8")
-    seen = asyncio.run(asyncio.wait_for(session(tmp_path / "my model.giry"), 60))
+    seen = asyncio.run(asyncio.wait_for(edit(tmp_path / "my model.giry"), 60))
 
     def headlines(diagnostics):
         return [(item.range.start.line, item.message.splitlines()[0]) for item in diagnostics]
