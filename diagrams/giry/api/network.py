@@ -6,9 +6,9 @@ import gzip
 import itertools
 import math
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +20,7 @@ from giry.semantics.contraction.plan import NoRoom
 from giry.semantics.finite.networks import BayesNet, Setting
 
 if TYPE_CHECKING:
-    from giry.core.diagram import Diagram
+    from giry.api.diagrams import Diagram
 
 Assignment = Mapping[str, Any] | None
 _MOST_JOINT_STATES = 5_000_000
@@ -39,8 +39,8 @@ class Network:
     `given` conditions on states, and `do` replaces variables' tables by fixed states.
     """
 
-    def __init__(self, net: BayesNet, name: str) -> None:
-        self.net, self.name = net, name
+    def __init__(self, net: BayesNet, name: str, origin: Callable[[], Diagram]) -> None:
+        self.net, self.name, self._origin = net, name, origin
         self._positions = {variable.name: i for i, variable in enumerate(net.variables)}
 
     @property
@@ -55,10 +55,8 @@ class Network:
 
     @cached_property
     def diagram(self) -> Diagram:
-        """The state with one box and one named output for each variable."""
-        from giry.formats.networks import diagram_of
-
-        return diagram_of(self.net)
+        """The state with a named output for each variable, as `import` gives it."""
+        return self._origin()
 
     def query(self, variables: str | Iterable[str], given: Assignment = None, do: Assignment = None) -> Posterior:
         """The probability of each state of a variable, or of each tuple of states of a list of them."""
@@ -117,12 +115,15 @@ class Network:
         from giry.check.verdicts import Verdict
         from giry.core.claims import Independent
         from giry.core.limits import DEFAULT_SECONDS, time_budget
+        from giry.formats.networks import diagram_of
 
         known, *parts = (tuple(map(self._position, [x] if isinstance(x, str) else x)) for x in (given, *groups))
         if len(parts) < 2:
             raise GiryError("`independent` needs at least two variables or lists of them.")
         with time_budget(DEFAULT_SECONDS):
-            outcome = Checker([]).decide_claim(Independent(w=self.diagram, groups=tuple(parts), given=known), [])
+            outcome = Checker([]).decide_claim(
+                Independent(w=diagram_of(self.net), groups=tuple(parts), given=known), []
+            )
         if outcome.verdict not in (Verdict.PROVED, Verdict.REFUTED):
             raise GiryError(f"This independence could not be decided. {outcome.detail}")
         return outcome.verdict == Verdict.PROVED
@@ -213,7 +214,7 @@ def load_network(path: str | os.PathLike[str], expression: str | None = None) ->
     if file.suffix != ".giry":
         if expression is not None:
             raise GiryError(f"`{file}` holds one network, so there is no `{expression}` to choose in it.")
-        return Network(read_bif(file), file.name.partition(".")[0])
+        return Network(read_bif(file), file.name.partition(".")[0], partial(_imported, file.resolve()))
     from giry.api.model import load
     from giry.core.diagram import Diagram
     from giry.semantics.finite.extraction import network_of
@@ -223,4 +224,11 @@ def load_network(path: str | os.PathLike[str], expression: str | None = None) ->
     if expression is None and not states:
         raise GiryError(f"`{file}` declares no state to read as a network.")
     expression = states[-1] if expression is None else expression
-    return Network(network_of(model.diagram(expression)), expression if expression.isidentifier() else file.stem)
+    state = model.diagram(expression)
+    return Network(network_of(state), expression if expression.isidentifier() else file.stem, lambda: state)
+
+
+def _imported(file: Path) -> Diagram:
+    from giry.api.model import parse
+
+    return parse(f'import "{file}" as network').diagram("network")
