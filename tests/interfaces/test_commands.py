@@ -100,8 +100,6 @@ def test_the_pytest_plugin_waits_to_be_asked(file, tmp_path):
             "-q",
             "-p",
             "no:cacheprovider",
-            "-p",
-            "no:hypothesispytest",
             *options,
         ]
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
@@ -132,3 +130,11 @@ def test_watch_reruns_on_save_and_survives_a_broken_file(file):
                 assert any(line.startswith("Watching") for line in process.stdout)
         finally:
             process.terminate()
+
+
+def test_a_timeout_also_holds_while_loops_are_written_out(file):
+    path = file(
+        "box c(x: Bit) -> Bit = Flip(1/4 + x / 2)\ndiagram d = |0> ; repeat(c, 10^6)\neval e: d\ncheck k: d = |0>"
+    )
+    assert "time ran out" in run("eval", path, "--timeout", 0.05).stderr
+    assert run("check", path, "--timeout", 0.05).exit_code == 3

@@ -20,7 +20,7 @@ from giry.check.consistency import require_consistent
 from giry.core import diagram as core
 from giry.core.claims import Assertion, Equal
 from giry.core.errors import ErrorList, GiryError, Source, Span, nearest
-from giry.core.limits import DEFAULT_SECONDS, time_budget
+from giry.core.limits import DEFAULT_SECONDS, OutOfTime, time_budget
 from giry.core.printing import show
 from giry.formats.library import Library
 from giry.formats.text import read_source, source_of
@@ -150,12 +150,16 @@ class Model:
             span = Span(source_of("<expression>", what), 0, len(what))
         try:
             queries = self._queries.setdefault(diagram, {})
-            if tolerance not in queries:
-                queries[tolerance] = compile_query(diagram, tolerance)
             with time_budget(timeout):
+                if tolerance not in queries:
+                    queries[tolerance] = compile_query(diagram, tolerance)
                 return Result(name, queries[tolerance], evaluate(queries[tolerance], method), timeout)
         except GiryError as error:
             raise error.at(span) from None
+        except OutOfTime:
+            raise GiryError(
+                "The time ran out while this was being written out; `--timeout` gives more.", span
+            ) from None
 
     def derive(self, likelihood: str, prior: str | None = None, timeout: float = DEFAULT_SECONDS) -> Derived:
         """As `giry derive`: the update rule for this prior, or else the likelihood's own conjugate prior."""
