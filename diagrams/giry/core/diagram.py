@@ -108,6 +108,13 @@ class Diagram(Op):
     intervene: Callable[[Mapping[str, Value]], Diagram] | None = field(default=None)
 
     @cached_property
+    def only_node(self) -> Node | None:
+        """The one part that the diagram consists of, if that has all of its wires in their order."""
+        if len(self.parts) != 1 or (node := self.parts[0]).offset != 0:
+            return None
+        return node if (node.inputs, node.outputs) == (tuple(range(len(self.dom))), self.outputs) else None
+
+    @cached_property
     def circuit(self) -> Circuit:
         types = list(self.dom)
         nodes = []
@@ -228,6 +235,8 @@ class Wiring:
         flows = self.flows
         made = tuple(range(len(flows), len(flows) + len(op.flows)))
         flows.extend([flows[wires[flow]] if isinstance(flow, int) else flow for flow in op.flows])
+        if isinstance(op, Diagram) and (only := op.only_node):
+            op, span, name = only.op, only.span or span, only.name or name
         self.parts.append(Node(op, tuple(wires), made, offset, span, name))
         return made
 

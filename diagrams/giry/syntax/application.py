@@ -129,6 +129,8 @@ def apply_diagram(context: Context, callee: Diagram | Function, node: Syntax, gi
         for result, type in zip(results, diagram.cod):
             if not contains(type, inferred := context.type_of(result)):  # It has been required to lie there.
                 context.typed[result] = meet(type, inferred) or type
+                if isinstance(result, Expr) and result.op == "require":
+                    result.known_type = context.typed[result]
         return results[0] if len(results) == 1 else results
     if not given:
         return diagram

@@ -63,7 +63,7 @@ class Printer:
 
     def _spelled(self, op: Op) -> str:
         match op:
-            case Diagram(parts=(part,)) if (part.inputs, part.outputs) == (tuple(range(len(op.dom))), op.outputs):
+            case Diagram(only_node=Node() as part):
                 return self._expression(part.op)
             case Diagram():
                 return "id" if ANY in op.dom and not op.parts else self.declare(op)
