@@ -25,6 +25,7 @@ from giry.semantics.grid.flatten import Obligation
 from giry.semantics.grid.integrals import Height
 from giry.semantics.grid.obligations import breaches, divisors
 from giry.semantics.grid.operations import number
+from giry.semantics.grid.scopes import integrals_in
 
 _ROUNDS, _POINTS = 6, 32
 _TIGHT, _LOOSE = 1e-13, 1e-7  # how closely determined outputs must agree, to count as equal and as possibly equal
@@ -72,6 +73,8 @@ def _gaps(densities: Densities, points: Points, slacks: tuple[float, float]) -> 
 class _Tally:
     agreed: int = 0
     tried: int = 0
+    offered: int = 0
+    divergent: Witness | None = None
     worst: float = 0.0
     doubt: Witness | None = None
     one_sided: bool = False
@@ -139,6 +142,8 @@ def _defined(trials: Trials, points: Points, tally: _Tally) -> Mask:
             if obligation.cause:
                 logs = divisors(obligation, points.scope())
                 undefined[side] |= ~np.isfinite(logs)
+                if (logs == np.inf).any() and integrals_in(obligation.condition):
+                    tally.divergent = tally.divergent or Witness(points.named_inputs(int((logs == np.inf).argmax())))
                 inverted[side] |= (logs == -np.inf) & (obligation.cause in ("dagger", "conditional"))
                 tally.undefined += [obligation] * int((logs == -np.inf).sum() == count)
     tally.one_sided |= bool((inverted & ~undefined[::-1]).any())
@@ -149,6 +154,7 @@ def _defined(trials: Trials, points: Points, tally: _Tally) -> Mask:
 def _round(
     goal: Comparison, trials: Trials, densities: Densities, versions: Sequence[Points], tally: _Tally
 ) -> Outcome | None:
+    tally.offered += len(versions[0].origin)
     if not len(index := np.flatnonzero(_defined(trials, versions[0], tally))):
         return None
     versions = [version.take(index) for version in versions]
@@ -157,6 +163,12 @@ def _round(
         return np.minimum(float(goal.within) * np.exp(-gaps.unit), 2) if goal.within else np.zeros(len(gaps.unit))
 
     found = _gaps(densities, versions[0], (_TIGHT, _TIGHT))
+    if not tally.divergent and len(infinite := np.flatnonzero(found.unit == np.inf)[:4]):
+        # A density may have a pole, so there it must also diverge close by.
+        nearby = versions if any(map(any, densities.strata)) else versions[:1]
+        lasting = np.all([densities.diverges(v.take(infinite).scope(densities.outputs)) for v in nearby], axis=0)
+        if lasting.any():
+            tally.divergent = Witness(versions[0].named_inputs(int(infinite[lasting.argmax()])))
     excess = np.abs(found.gap) - allowed(found)
     usable = (found.error < _WORST_ERROR) | (excess > 1e3 * found.error)
     agreed = usable & (excess <= 10 * found.error + 1e-10)
@@ -202,6 +214,9 @@ def _witness(densities: Densities, point: Points, gaps: _Gaps) -> Witness:
 def _verdict(goal: Comparison, trials: Trials, densities: Densities, tally: _Tally) -> Outcome:
     if tally.one_sided:
         raise Declined("One side is undefined at an observation of probability 0. Try `almost surely`.")
+    if tally.divergent:
+        where = ", ".join(tally.divergent.lines())
+        raise Declined(f"A side has no value, because its integral diverges{where and ': '}{where}.")
     if not tally.tried and tally.undefined:
         if not trials.symbols:
             raise ZeroMass(*tally.undefined[0].fault)
@@ -216,4 +231,10 @@ def _verdict(goal: Comparison, trials: Trials, densities: Densities, tally: _Tal
     closely = (
         f"are within {float(goal.within):g}" if goal.within else f"agree to a relative {max(tally.worst, 1e-15):.0e}"
     )
-    return Outcome(Verdict.TESTED, "grid", f"The {what} {closely} at {places}{scales}.")
+    skipped = tally.offered - tally.agreed
+    rest = (
+        f"Skipped: {skipped} more, at which a side was undefined or not known closely."
+        if skipped
+        else "None was skipped."
+    )
+    return Outcome(Verdict.TESTED, "grid", f"The {what} {closely} at {places}{scales}. {rest}")

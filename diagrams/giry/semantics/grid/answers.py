@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import TypeVar
 
 import numpy as np
@@ -21,6 +22,7 @@ from giry.semantics.grid.estimates import ROUNDING, Estimate
 from giry.semantics.grid.integrals import Integral, signed_total
 from giry.semantics.grid.integrands import Wire
 from giry.semantics.grid.measures import Inaccurate, Measure, points, summed
+from giry.semantics.grid.moments import has_one_sign, mean_of, sd_of
 from giry.semantics.grid.operations import number
 from giry.semantics.grid.terms import free
 from giry.semantics.query import Answer, Marginal, Moment, Query
@@ -30,6 +32,7 @@ T = TypeVar("T")
 _MOST_PROBABILITIES = 20_000
 _SHOWN_PROBABILITIES = 12
 _REDUCTION_SHARE = 0.03
+_SWAMPED = 1e4  # an sd so many times the mean leaves that few digits
 _FINEST = 4e-15  # the tolerance where large parts cancel
 
 
@@ -125,20 +128,32 @@ def _state(query: Query, program: Program, measure: Measure, total: Estimate, nu
     error = float(total.error[0]) + measure.floor + (0 if query.is_channel else measure.drift / max(1, abs(log_mass)))
     means = dict(zip(numeric, total.mean[:, 0].tolist()))
     sds = {i: sd if math.isfinite(means[i]) else math.nan for i, sd in zip(numeric, total.sd[:, 0].tolist())}
+    units, overflowed = {}, measure.scope.ground.overflowed
     for i in numeric:
+        if overflowed and not math.isfinite(sds[i]):
+            means[i], slip = mean_of(measure, i, float(total.log[0]))
+            sds[i], more = (math.nan, 0) if math.isnan(means[i]) else sd_of(measure, i, float(total.log[0]), means[i])
+            error = max(error, slip, more)
+        if math.inf > sds[i] > _SWAMPED * abs(means[i]) and has_one_sign(measure, i):
+            with suppress(Declined):
+                means[i], slip = mean_of(measure, i, float(total.log[0]))
+                units[i], error = abs(means[i]), max(error, slip)
         # A computed value is rounded, which blurs a spread far below it.
         if sds[i] > 0 and any(b.outputs[i].args and free(b.outputs[i]) for b in measure.branches):
             sds[i] *= sds[i] > 8 * ROUNDING * abs(means[i])
             error = max(error, ROUNDING * abs(means[i]) / (sds[i] or math.inf))
-    wires, start = [], 0
+    wires, scales, start = [], [], 0
     for name, type, output in zip(query.names, query.cod, program.outputs):
         positions = range(start, start := start + len(leaves(output)))
         table, slip = _probabilities(measure, type, positions, float(total.log[0]))
         error = max(error, slip)
         mean, sd = (_shaped(output, (found.get(i, math.nan) for i in positions)) for found in (means, sds))
         wires.append(Marginal(name, mean, sd, table))
+        scales.append(_shaped(output, (units.get(i, sds.get(i, math.nan)) for i in positions)))
     measure.require_accurate(error)
-    lines = [_described(wire, error, len(wires) > 1 and (wire.name or str(i))) for i, wire in enumerate(wires)]
+    lines = [
+        _described(wire, scales[i], error, len(wires) > 1 and (wire.name or str(i))) for i, wire in enumerate(wires)
+    ]
     lines += [] if query.is_channel else [f"log mass {decimal(log_mass, error * max(1, abs(log_mass)))}"]
     return Answer("grid", "≈ " + "; ".join(lines), error, None, log_mass, tuple(wires))
 
@@ -179,11 +194,11 @@ def _shown(moment: Moment, sd: Moment, error: float) -> str:
     return decimal(moment, max(error, 1e-10) * (sd if isinstance(sd, float) and sd else abs(moment) or 1))
 
 
-def _described(wire: Marginal, error: float, title: str | bool) -> str:
+def _described(wire: Marginal, scale: Moment, error: float, title: str | bool) -> str:
     table = wire.probabilities
     if table is not None and (len(table) <= _SHOWN_PROBABILITIES or wire.mean is None):
         text = " + ".join(f"{decimal(p, max(error, 1e-10) * p)}|{label}>" for label, p in table.items() if p)
     else:
-        text = f"mean {_shown(wire.mean, wire.sd, error)}, sd {_shown(wire.sd, wire.sd, error)}"
+        text = f"mean {_shown(wire.mean, scale, error)}, sd {_shown(wire.sd, wire.sd, error)}"
         text = text.replace("mean none", "no mean").replace("sd none", "no sd")
     return f"{title}: {text}" if title else text

@@ -19,6 +19,7 @@ from giry.semantics.grid.profiles import Profile
 from giry.semantics.grid.scopes import Scope, integrals_in
 
 BATCH = 1 << 14
+_HUGE = 1e290
 Sample = dict[Symbol, Array]
 
 
@@ -90,6 +91,8 @@ class Body:
             if value is not ZERO:
                 result.base[row] = scope.full(value).ravel()
                 result.shift[row] = np.broadcast_to(scope.low(value), scope.shape).ravel() if scope.precise else 0
+        if self.values and not (np.abs(result.base) < _HUGE).all():
+            scope.ground.overflowed = True
         return result
 
     def evaluate(self, scope: Scope) -> Estimate:

@@ -15,7 +15,7 @@ import numpy as np
 from giry.core.expr import ONE, Expr, Symbol, absolute, le
 from giry.core.ranges import is_discrete, range_of_type
 from giry.core.types import NON_NEG, Type
-from giry.semantics.grid.estimates import Array
+from giry.semantics.grid.estimates import Array, Mask
 from giry.semantics.grid.integrals import Height, Integral, signed_total
 from giry.semantics.grid.integrands import Integrand
 from giry.semantics.grid.pins import Unsolved, pinned
@@ -61,6 +61,14 @@ class Densities:
         """The most wires that are left to integrate over."""
         parts = (integral.integrand for side in self.integrals for _, integral in side)
         return max((sum(not wire.is_listed for wire in part.wires) for part in parts), default=0)
+
+    def diverges(self, scope: Scope) -> Mask:
+        """Where some integral is infinite, and not just a factor that has overflowed."""
+        inner = Scope(dict.fromkeys(self.slacks, np.zeros(scope.shape)), scope)
+        found = np.zeros(scope.size, bool)
+        for _, integral in (part for side in self.integrals for part in side):
+            found |= np.isfinite(integral.body.own(inner).log) & (integral.integrate(inner).log == np.inf)
+        return found
 
     def heights(self, side: int, scope: Scope, slacks: Array) -> Height:
         """One side's density on each stratum, along the first axis."""

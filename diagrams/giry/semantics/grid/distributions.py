@@ -11,6 +11,7 @@ from giry.core.expr import Expr, Symbol, le
 from giry.core.limits import tick
 from giry.core.ranges import is_discrete
 from giry.core.types import INT, REAL, Interval, Type
+from giry.semantics.grid.edges import edges_of, missed_at
 from giry.semantics.grid.estimates import Array, chosen
 from giry.semantics.grid.integrals import Integral
 from giry.semantics.grid.integrands import Integrand, Wire
@@ -89,7 +90,12 @@ class Distribution:
         if self.rest and not self.discrete:
             raise Declined("This output has no density: some of its values have a probability above 0.")
         possible = np.isfinite(x) & ((x == np.floor(x)) | (not self.whole))
-        return np.where(possible, self._shares([*self.dense, *atoms], np.where(possible, x, 0)), 0)
+        density = np.where(possible, self._shares([*self.dense, *atoms], np.where(possible, x, 0)), 0)
+        for branch in self.measure.branches:
+            for edge in edges_of(branch):
+                if edge in x:
+                    density[x == edge] += np.exp(missed_at(branch, edge) - self.log_mass)
+        return density
 
     def quantile(self, levels: Array) -> Array:
         """The least value at which the distribution function reaches each level, by searching the floats in order."""

@@ -35,8 +35,10 @@ from giry.core.program import Draw, Fault, Let, Pin, Plate, Program, Rescale, St
 from giry.core.ranges import evident, is_discrete, type_of
 from giry.core.types import Interval
 from giry.core.values import leaves
+from giry.semantics.grid.edges import edges_of, missed_at, refusal_at
 from giry.semantics.grid.integrals import Integral
 from giry.semantics.grid.integrands import Integrand, Wire
+from giry.semantics.grid.operations import number
 from giry.semantics.grid.pins import pinned
 from giry.semantics.grid.roots import derivative, solve
 from giry.semantics.grid.terms import free, log_terms, logarithm
@@ -110,11 +112,17 @@ def _resolved(integrand: Integrand, pins: Sequence[tuple[Expr, Expr]]) -> list[I
         parts = [
             piece
             for part in parts
-            for piece in pinned(replace(part, outputs=(part.outputs[0], *part.outputs[2:])), part.outputs[1])
+            for piece in _observed(replace(part, outputs=(part.outputs[0], *part.outputs[2:])), part.outputs[1])
         ]
         if len(parts) > _MOST_BRANCHES:
             raise Declined("The observed functions of wires have too many inverses.")
     return parts
+
+
+def _observed(integrand: Integrand, at: Expr) -> list[Integrand]:
+    if isinstance(at, Num) and (edge := number(at)) in edges_of(integrand) and missed_at(integrand, edge) > -math.inf:
+        raise refusal_at(edge)
+    return pinned(integrand, at)
 
 
 def _without_missed_atoms(branches: Sequence[Integrand]) -> list[Integrand]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from giry.core.errors import GiryError, Undefined, ZeroMass
-from giry.core.expr import Expr, absolute, apply, le, negate, num, substitute, subterms
+from giry.core.expr import Expr, absolute, any_of, apply, le, negate, num, substitute, subterms
 from giry.core.ranges import is_discrete
 from giry.semantics.grid.estimates import Array, Mask, added
 from giry.semantics.grid.flatten import Obligation
@@ -24,7 +24,7 @@ _MARGIN = 1 / num(10**9)
 
 
 def _forgiving(condition: Expr) -> Expr:
-    """The condition, made to hold where it might fail by rounding alone, as `0 < exp(x)` does far out."""
+    """The condition, made to hold where it might fail only in floats, as `0 < exp(x)` does far out."""
     lenient: dict[Expr, Expr] = {}
     for node in (condition, *(arg for part in subterms(condition) if part.op in ("and", "or") for arg in part.args)):
         if node.op in ("lt", "le", "eq"):
@@ -32,10 +32,11 @@ def _forgiving(condition: Expr) -> Expr:
             slack = _MARGIN * (absolute(left) + absolute(right))
             # A tie counts where values are discrete, or where a function is flat.
             ties = all(is_discrete(x.type) for x in free(node)) or any(p.op in _FLAT for p in subterms(left, right))
-            if node.op == "eq":
-                lenient[node] = node if ties else le(absolute(left - right), slack)
-            elif node.op == "le" or not ties:
-                lenient[node] = le(left, right + slack)
+            if ties and node.op != "le":
+                nearly = node
+            else:
+                nearly = le(absolute(left - right), slack) if node.op == "eq" else le(left, right + slack)
+            lenient[node] = any_of([nearly, apply("mayhold", node, data=ties and node.op == "lt")])
     return substitute(condition, lenient)
 
 

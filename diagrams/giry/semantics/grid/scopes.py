@@ -13,6 +13,7 @@ from giry.core import rationals
 from giry.core.expr import MINUS_ONE, Constant, Expr, Num, Symbol, subterms
 from giry.core.limits import tick
 from giry.core.ranges import is_discrete, range_of
+from giry.semantics.grid.enclosures import may_hold
 from giry.semantics.grid.estimates import Array, Estimate, Index, two_sum
 from giry.semantics.grid.operations import ON_ATOMS, OPERATIONS, listed, number, remainder, remainders, select
 from giry.semantics.grid.terms import free
@@ -52,6 +53,7 @@ class Scope:
         outer: tuple[int, ...] = index.shape if index is not None else parent.shape if parent else ()
         self.shape: tuple[int, ...] = np.broadcast_shapes(outer, *(value.shape for value in self.values.values()))
         self.floor: Array | None = None
+        self.overflowed = False  # on the ground: whether some statistic has left the floats
         self._errors: dict[Expr, Array] = {}
 
     @property
@@ -134,6 +136,8 @@ class Scope:
             return self._sum_of_rows(node)
         if op == "logmass":
             return self._integral(node)
+        if op == "mayhold":
+            return may_hold(node.args[0], self.value, node.data)
         if isinstance(node, Constant):
             return np.asarray(number(node))
         if op == "logabs" and isinstance(exact := node.args[0], Num) and rationals.bits(exact.value) > 900:

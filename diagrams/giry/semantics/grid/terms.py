@@ -8,6 +8,7 @@ These operations are added to those of `core.expr`:
     logsum logproduct     the logarithm of a sum or product, from those of its operands
     finite                its operand, and NaN where that has overflowed
     vanishes              whether a logarithm is that of 0
+    mayhold               (comparison,): whether floats leave it open; `data` says if a tie counts
     rows                  (body,): the sum over all values of the symbol `data`
     logmass               (*args): the logarithm of the integral `data` at these values of its free symbols
 """
