@@ -41,7 +41,7 @@ class Summaries:
 
     @cached_property
     def measure(self) -> Measure:
-        return Measure(self.query.unscaled()[0], self.query.tolerance)
+        return Measure(self.query.unscaled()[0], self.query.tolerance, self.query.closed_forms)
 
     @contextmanager
     def _working(self) -> Iterator[None]:
@@ -59,7 +59,11 @@ class Summaries:
             program = self.query.unscaled()[0]
             alone = prune(replace(program, outputs=(program.outputs[position],)))
             self.distributions[position] = by_some_route(
-                alone, self.query, lambda route: Distribution(Measure(route, self.query.tolerance), _unrefined(type))
+                alone,
+                self.query,
+                lambda route: Distribution(
+                    Measure(route, self.query.tolerance, self.query.closed_forms), _unrefined(type)
+                ),
             )
         return self.distributions[position]
 

@@ -19,6 +19,8 @@ from giry.core.ranges import is_numeric
 from giry.core.types import Type, item_types
 from giry.core.values import Value, leaves
 from giry.semantics.grid.estimates import ROUNDING, Estimate
+from giry.semantics.grid.flatten import flatten
+from giry.semantics.grid.gaussians import LONGEST, SHORTEST, collapsed
 from giry.semantics.grid.integrals import Integral, signed_total
 from giry.semantics.grid.integrands import Wire
 from giry.semantics.grid.measures import Inaccurate, Measure, points, summed
@@ -41,11 +43,17 @@ def leaf_types(type: Type) -> list[Type]:
     return [type] if items is None else [leaf for item in items for leaf in leaf_types(item)]
 
 
+def _has_chain(program: Program) -> bool:
+    with suppress(Declined):
+        return any(collapsed(branch) is not branch for branch in flatten(program).branches)
+    return False
+
+
 def _routes(program: Program, query: Query) -> Iterator[Program]:
     """Programs with the same measure, the most promising first. Closed forms pay from three wires on."""
     draws = (s for inner in program.walk() for s in inner.statements if isinstance(s, Draw))
     wires = sum(not Wire.of(symbol).is_listed for draw in draws for symbol in draw.symbols)
-    if direct := wires < 3 or not query.closed_forms:
+    if direct := wires < 3 or not query.closed_forms or (SHORTEST < wires <= LONGEST and _has_chain(program)):
         yield program
     if query.closed_forms:
         from giry.semantics.symbolic.reduction import integrate_out
@@ -74,7 +82,7 @@ def answer(query: Query) -> Answer:
 
 
 def _answer(query: Query, program: Program, skipped: list[Rescale]) -> Answer:
-    measure = Measure(program, query.tolerance)
+    measure = Measure(program, query.tolerance, query.closed_forms)
     with measure.working():
         if not query.cod:
             return _scalar(measure)

@@ -25,7 +25,7 @@ def edges_of(integrand: Integrand) -> dict[float, int]:
     if len(moving_wires(integrand, value)) < 2:
         return {}
     ends = range_of(value)
-    return {float(end): way for end, way in ((ends.lo, 1), (ends.hi, -1)) if abs(end) < 1e300}
+    return {float(end): way for end, way in ((ends.lo, 1), (ends.hi, -1)) if -1e300 < end < 1e300}
 
 
 def missed_at(integrand: Integrand, edge: float) -> float:

@@ -16,6 +16,7 @@ from giry.core.program import Program
 from giry.core.types import REAL, Type
 from giry.semantics.grid.estimates import Array, Estimate, added
 from giry.semantics.grid.flatten import flatten
+from giry.semantics.grid.gaussians import collapsed
 from giry.semantics.grid.integrals import Integral
 from giry.semantics.grid.integrands import Integrand
 from giry.semantics.grid.obligations import require_met
@@ -44,10 +45,10 @@ class Inaccurate(Declined):
 
 
 class Measure:
-    def __init__(self, program: Program, tolerance: float) -> None:
+    def __init__(self, program: Program, tolerance: float, closed_forms: bool) -> None:
         self.tolerance, self.scope = tolerance, points({}, tolerance)
         flat = flatten(program)
-        self.branches = flat.branches
+        self.branches = list(map(collapsed, flat.branches)) if closed_forms else flat.branches
         self.floor = 2e-15 + tolerance / 1000  # no estimate claims much more than was asked for
         self.drift = 0.0  # what rounding may have done to the logarithm of the mass
         with self.working():

@@ -153,6 +153,8 @@ def _parts_of_log(node: Expr, depth: int) -> _Parts:
         case "sub", (left, right) if left is ONE and right.op in ("sigmoid", "exp"):
             inner = right.args[0]
             return [(ONE, apply("logsigmoid", -inner) if right.op == "sigmoid" else apply("logexpm1", inner), False)]
+        case "sub", (left, right) if right is ONE and left.op == "exp":
+            return [(ONE, apply("logexpm1", left.args[0]), False)]
         case "add", _ if depth < _DEEPEST_SUM:
             addends = _operands(node, "add")
             if any(map(_may_overflow, addends)) and all(range_of(addend).lo >= 0 for addend in addends):
