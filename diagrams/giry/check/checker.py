@@ -10,6 +10,7 @@ from typing import TypeVar
 from giry.check.abstract import Prover, is_about_abstract
 from giry.check.calculation import excludes_cases
 from giry.check.consistency import require_mass
+from giry.check.convergence import is_shown_to_converge, may_diverge
 from giry.check.goals import comparison
 from giry.check.methods import decide_goal
 from giry.check.obligations import if_well_defined, may_be_undefined
@@ -23,7 +24,8 @@ from giry.structure.lowering import lower
 T = TypeVar("T")
 
 _OPPOSITE = {Verdict.PROVED: Verdict.REFUTED, Verdict.REFUTED: Verdict.PROVED}
-_WHERE_DEFINED = "It is not checked that every integral converges, nor that every conditioning is defined."
+_WHERE_DEFINED = "It is not checked that every density is finite, nor that every conditioning is defined."
+_MAY_DIVERGE = "The sides are equal if they exist, but an integral in them is not shown to converge."
 _OUT_OF_TIME = Outcome(Verdict.UNKNOWN, "none", "The time ran out; `--timeout` gives more.")
 
 
@@ -112,6 +114,19 @@ class Checker:
         equation = prover.equation
         if self.method != "auto":
             return decide_goal(comparison(equation, claim), self.method)
+        outcome = self._decide_if_convergent(prover, claim)
+        if outcome.verdict != Verdict.PROVED or not may_diverge(equation):
+            return outcome
+        by_engines = outcome.derivation is None
+        if _within(0.6, lambda: is_shown_to_converge(equation, by_engines)):
+            return outcome
+        tried = None if by_engines else _within(0.9, lambda: decide_goal(comparison(equation, claim)))
+        if tried and tried.verdict != Verdict.UNKNOWN:
+            return tried
+        return Outcome(Verdict.UNKNOWN, outcome.method, _MAY_DIVERGE)
+
+    def _decide_if_convergent(self, prover: Prover, claim: Claim | None) -> Outcome:
+        equation = prover.equation
         if (proof := _within(0.3, prover.by_axioms)) and not may_be_undefined(equation, self.unproved):
             return proof
         outcome = _within(0.9, lambda: decide_goal(comparison(equation, claim))) or _OUT_OF_TIME
