@@ -20,6 +20,7 @@ from giry.semantics.symbolic.algebra.points import points
 from giry.semantics.symbolic.algebra.ring import new_ring, rat
 from giry.semantics.symbolic.comparing import Comparer, OneSided, before_shared_functions
 from giry.semantics.symbolic.gaussian import condensed
+from giry.semantics.symbolic.measure.observing import Pinched
 from giry.semantics.symbolic.measure.running import Run
 from giry.semantics.symbolic.sides import (
     Failure,
@@ -78,7 +79,7 @@ def _compare(goal: Comparison) -> Outcome:
     try:
         with time_budget(seconds_left() * 0.7):
             return _compare_everywhere(goal)
-    except OneSided as reason:
+    except (OneSided, Pinched) as reason:
         return Outcome(Verdict.UNKNOWN, METHOD, str(reason))
     except (Declined, OutOfTime):
         if outcome := _prove_before_shared_functions(goal) or _refute_at_numbers(goal):

@@ -36,6 +36,7 @@ from giry.semantics.symbolic.sides import find_failure, require_no_doubt, requir
 METHOD = "symbolic"
 _ROUNDING = 1e-14
 _MOST_BRANCHES = 40
+_SHAPE_ONLY = "up to a factor: the true density is this formula, not rescaled to total 1"
 _INFINITE = "The total mass is infinite, or not shown to be finite."
 
 
@@ -187,7 +188,8 @@ class Evaluation:
         head = f"box result({header}) ->" if header else "state result :"
         cod = show_wires([writable(type) for type in self.query.cod])
         body = f"{_pattern(pattern[0] if len(pattern) == 1 else pattern)}: {show(total(terms))}"
-        return f"{head} {cod} = density {body}" if self.query.is_channel else f"{head} {cod} = proportional {body}"
+        form = f"density {body}" if self.query.is_channel else f"proportional {body}  # {_SHAPE_ONLY}"
+        return f"{head} {cod} = {form}"
 
 
 def _summary(answer: Answer) -> str:

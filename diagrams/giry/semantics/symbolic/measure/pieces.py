@@ -166,12 +166,12 @@ def solved_for(piece: Piece, x: Atom, equation: Rat, new: Atom | None = None) ->
         for root in roots
     ]
     pieces = flat(each_root(*pair) for pair in found)
-    if new is None and not pieces and any(_touches(case, own, {x: root}) for case, root in found):
+    if new is None and not pieces and any(touches(case, own, {x: root}) for case, root in found):
         raise Declined(_ON_AN_EDGE)
     return pieces
 
 
-def _touches(facts: Facts, constraints: Sequence[Constraint], images: Mapping[Atom, Rat]) -> bool:
+def touches(facts: Facts, constraints: Sequence[Constraint], images: Mapping[Atom, Rat]) -> bool:
     """Whether the constraints might hold on the boundary of the region."""
     region: Region | None = everywhere()
     with suppress(Declined, Split):

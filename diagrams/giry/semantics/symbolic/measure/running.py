@@ -20,7 +20,7 @@ from giry.semantics.symbolic.algebra.ring import Atom, Rat, atoms_of, ring, vari
 from giry.semantics.symbolic.algebra.signs import NEG, NON_NEG, NON_ZERO, POS, ZERO, Constraint
 from giry.semantics.symbolic.algebra.terms import Term
 from giry.semantics.symbolic.measure.elimination import Infinite, eliminate_easy, eliminate_hidden, total_weight
-from giry.semantics.symbolic.measure.observing import observed
+from giry.semantics.symbolic.measure.observing import observed, require_no_pinch
 from giry.semantics.symbolic.measure.pieces import Piece, flat, merged, moving
 from giry.semantics.symbolic.measure.plates import entry, plate_weight
 from giry.semantics.symbolic.measure.tails import is_finite
@@ -206,10 +206,8 @@ class Run:
                 )
             case Draw() | Call():
                 return self._draw(statement, pieces, frame)
-            case Weigh(signed=signed):
-                return self._each(
-                    pieces, frame, lambda piece, read: self._weigh(piece, read.term(args[0]), signed, frame)
-                )
+            case Weigh():
+                return self._each(pieces, frame, partial(self._weigh_by, statement, frame))
             case Pin():
                 return self._pin(statement, pieces, frame)
             case Require(fault=fault):
@@ -228,6 +226,10 @@ class Run:
     def _require(self, piece: Piece, holds: bool, fault: Fault) -> list[Piece]:
         self.failures += [] if holds else [self._stop(piece, fault)]
         return [piece] * holds
+
+    def _weigh_by(self, statement: Weigh, frame: _Frame, piece: Piece, read: Reader) -> list[Piece]:
+        require_no_pinch(statement.args[0], piece, read)
+        return self._weigh(piece, read.term(statement.args[0]), statement.signed, frame)
 
     def _weigh(self, piece: Piece, weight: Term, signed: bool = False, frame: _Frame | None = None) -> list[Piece]:
         if signed and piece.facts.signs(weight.factor) & NEG:
