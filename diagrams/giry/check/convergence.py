@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from math import inf
@@ -13,7 +12,7 @@ from giry.check.verdicts import Verdict
 from giry.core.boxes import Primitive, distinct_boxes
 from giry.core.claims import Equation
 from giry.core.errors import GiryError
-from giry.core.expr import ZERO, Expr, fold, symbols_in
+from giry.core.expr import ZERO, Expr, Symbol, subterms
 from giry.core.program import Draw, Plate, Program, Rescale, Statement, Weigh
 from giry.core.ranges import is_discrete, range_of
 from giry.structure.lowering import lower
@@ -66,20 +65,19 @@ def _is_zero(statement: Statement) -> bool:
 
 def _has_unbounded_weight(program: Program) -> bool:
     weights = (s.args[0] for inner in program.walk() for s in inner.statements if isinstance(s, Weigh))
-    return not all(fold(weight, _is_bounded) for weight in weights)
+    return not all(map(_is_bounded, weights))
 
 
-def _is_bounded(node: Expr, parts: Sequence[bool]) -> bool:
+def _is_bounded(weight: Expr) -> bool:
     """For each value of the params. The weights inside a mass are judged by themselves."""
-    if _is_in_range(node) or node.op == "mass" or (node.op in ("add", "sub", "mul", "if") and all(parts)):
-        return True
-    if node.op == "div":
-        return parts[0] and _is_constant(node.args[1])
-    return _is_constant(node)
-
-
-def _is_constant(expr: Expr) -> bool:
-    return all(symbol.is_param for symbol in symbols_in(expr))
+    varying, unbounded = set[Expr](), set[Expr]()
+    for node in subterms(weight):
+        if (isinstance(node, Symbol) and not node.is_param) or not varying.isdisjoint(node.args):
+            varying.add(node)
+            keeps_bounds = node.op in ("add", "sub", "mul", "if") or (node.op == "div" and node.args[1] not in varying)
+            if not (_is_in_range(node) or node.op == "mass" or (keeps_bounds and unbounded.isdisjoint(node.args))):
+                unbounded.add(node)
+    return weight not in unbounded
 
 
 def _is_in_range(expr: Expr) -> bool:
