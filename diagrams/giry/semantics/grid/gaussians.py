@@ -54,13 +54,15 @@ def collapsed(integrand: Integrand) -> Integrand:
     for x in (wire.symbol for wire in integrand.wires if wire.symbol in chain):
         tick()
         # Start from a square with a known slope, so that nothing is divided by a slope that may be 0.
-        mine = sorted((s for s in squares if x in s.form), key=lambda s: not isinstance(s.form[x], Num))
+        mine = [square for square in squares if x in square.form]
+        mine.sort(key=lambda s: (not isinstance(s.form[x], Num), len(s.form.keys() - {ONE})))
         if not mine or not isinstance(mine[0].form[x], Num) or any(len(s.form) > 4 for s in mine):
             return integrand
         squares = [square for square in squares if x not in square.form]
         slope = mine[0].form[x]
         belief = _Square({y: c / slope for y, c in mine[0].form.items()}, mine[0].variance / slope**2)
-        for square in mine[1:]:
+        # Observations come before steps, which keeps the slopes simple.
+        for square in sorted(mine[1:], key=lambda s: len(s.form.keys() - {ONE})):
             belief, surprise = _updated(belief, square, x)
             squares.append(surprise)
         # A variance that has underflowed is unknown, and no weight of 0.
