@@ -6,10 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from giry.core.builder import Builder
-from giry.core.diagram import check_size
 from giry.core.errors import GiryError
-from giry.core.expr import Expr, Symbol, eq, fold, if_else, num, rebuild, subterms, symbols_in
-from giry.core.program import Call, Draw, Pin, Plate, Program, Statement, Sum, is_channel
+from giry.core.expr import Expr, Symbol, eq, fold, if_else, rebuild, subterms, symbols_in
+from giry.core.program import Call, Draw, Pin, Program, Statement, Sum, is_channel
 from giry.core.ranges import is_discrete, type_of
 from giry.core.tables import TableLaw
 from giry.core.types import Space, Type
@@ -34,13 +33,6 @@ def prune(program: Program) -> Program:
     return program if len(kept) == len(program.statements) else replace(program, statements=tuple(kept[::-1]))
 
 
-def unroll_plates(program: Program) -> Program:
-    """The same program with the plates of its top level written out."""
-    plates = [statement for statement in program.statements if isinstance(statement, Plate)]
-    check_size(sum(plate.count * len(plate.body.statements) for plate in plates))
-    return _Unroller().rewrite(program) if plates else program
-
-
 class Rewriter(Builder):
     """Copies a program statement by statement. Subclasses change `add`, or put replacements in `known`."""
 
@@ -58,15 +50,6 @@ class Rewriter(Builder):
         for statement in program.statements:
             self.known.update(zip(statement.symbols, self.copy(statement)))
         return self.finish(program.inputs, [map_leaves(self.translate, output) for output in program.outputs])
-
-
-class _Unroller(Rewriter):
-    def add(self, statement: Statement, args: tuple[Expr, ...], name: str | None = None) -> Sequence[Expr]:
-        if not isinstance(statement, Plate):
-            return super().add(statement, args, name)
-        for row in range(statement.count):
-            self.inline(statement.body, (*args, num(row)))
-        return ()
 
 
 def has_pins(statements: Sequence[Statement]) -> bool:

@@ -41,10 +41,6 @@ class Failure(Expr):
     def is_update(self) -> bool:
         return self.cause in UPDATES
 
-    @property
-    def is_missing_row(self) -> bool:
-        return self.cause in MISSING_ROWS
-
 
 UPDATES = ("update", "given", "normalize")
 MISSING_ROWS = ("dagger", "conditional")
