@@ -65,3 +65,9 @@ def test_the_density_at_an_edge():
         evaluated("Uniform(0, 1) * Uniform(0, 1) ; times").density(0)
     with pytest.raises(giry.GiryError, match="edge"):
         evaluated("(Normal(0, 1) * Normal(0, 1) ; radius) |= is(0)")
+
+
+def test_a_long_tail_is_not_an_infinite_mass():
+    model = giry.parse("diagram m() { f ~ Gamma(0.2, rate=1)  y ~ NegBinomial(f, f / (f + 3))  return y }")
+    with pytest.raises(giry.GiryError, match="too long"):
+        model.eval("m", method="grid")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -26,8 +27,10 @@ from giry.semantics.grid.integrands import Wire
 from giry.semantics.grid.measures import Inaccurate, Measure, points, summed
 from giry.semantics.grid.moments import has_one_sign, mean_of, sd_of
 from giry.semantics.grid.operations import number
+from giry.semantics.grid.stand_ins import with_same_moments
 from giry.semantics.grid.terms import free
 from giry.semantics.query import Answer, Marginal, Moment, Query
+from giry.structure.simplify import prune
 
 T = TypeVar("T")
 
@@ -82,7 +85,9 @@ def answer(query: Query) -> Answer:
 
 
 def _answer(query: Query, program: Program, skipped: list[Rescale]) -> Answer:
-    measure = Measure(program, query.tolerance, query.closed_forms)
+    measure = Measure(
+        with_same_moments(program) if query.closed_forms else program, query.tolerance, query.closed_forms
+    )
     with measure.working():
         if not query.cod:
             return _scalar(measure)
@@ -92,6 +97,9 @@ def _answer(query: Query, program: Program, skipped: list[Rescale]) -> Answer:
         numeric = [i for i, type in enumerate(types) if is_numeric(type)]
         total = measure.moments(numeric)
         if total.log[0] == np.inf:
+            # Draws that nothing weighs have mass 1, even if their tails outrun the nodes.
+            if Measure(prune(replace(program, outputs=())), query.tolerance, query.closed_forms).log_mass < np.inf:
+                raise measure.refusal("The tails of {} are too long to be followed.")
             raise GiryError("This cannot be normalised: its total mass is infinite.")
         if total.log[0] == -np.inf:
             raise ZeroMass(
