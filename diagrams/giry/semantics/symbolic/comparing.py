@@ -177,9 +177,12 @@ class Comparer:
         if is_on_edge:
             self._doubts.append("The sides may differ where an observation lies on the edge of a support.")
             return None
-        if difference := differing(place, left, right, facts, known):
+        # Points at which the sides agree are the slow ones, so only a few are tried before a split.
+        if difference := differing(place, left, right, facts, known, attempts=2):
             return difference
         split_short_range(gap, facts)
+        if difference := differing(place, left, right, facts, known):
+            return difference
         text = shown(gap, facts) if gap else "…"
         self._doubts.append(
             f"The sides differ by {'a formula' if text == '…' else f'`{text}`'} that the algebra cannot reduce to 0, "
