@@ -11,6 +11,8 @@ from giry.core.families import FAMILIES
 from giry.core.program import Draw, Pin
 from giry.semantics import symbolic
 from giry.semantics.evaluation import compile_query
+from giry.semantics.symbolic import gaussian
+from giry.semantics.symbolic.kalman import compile_filter
 from giry.semantics.symbolic.reduction import integrate_out
 from giry.structure.lowering import lower
 
@@ -176,3 +178,12 @@ def test_a_linear_condition_on_normals_has_exact_numbers():
     assert result.log_mass == pytest.approx(stats.norm.logcdf(5 / spread), rel=1e-12)
     assert result.wires[0].mean == pytest.approx(25 + 0.4 * (gap.mean() - 5), rel=1e-12)
     assert result.wires[0].sd == pytest.approx(math.sqrt(64 * 0.6 + 0.16 * gap.var()), rel=1e-12)
+
+
+def test_a_long_filter_is_compiled_once(monkeypatch):
+    compiled = []
+    monkeypatch.setattr(gaussian, "compile_filter", lambda program: compiled.append(program) or compile_filter(program))
+    steps = "x ~ Normal(0, 1)  for y in 1..100 { x ~ Normal(x, 1)  observe y ~ Normal(x, 1) }"
+    model = giry.parse(f"diagram track() {{ {steps} return x }}")
+    assert model.eval("track").mean() == model.eval("track").mean()
+    assert len(compiled) == 1

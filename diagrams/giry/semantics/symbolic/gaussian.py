@@ -71,7 +71,7 @@ class _Compiled:
         return as_float(whole)
 
 
-_compiled: WeakKeyDictionary[Query, _Compiled | None] = WeakKeyDictionary()
+_compiled: WeakKeyDictionary[Program, _Compiled | None] = WeakKeyDictionary()
 
 
 def _float(number: Any) -> float:
@@ -152,10 +152,10 @@ def _in_floats(compiled: _Compiled, tolerance: float) -> tuple[Filtered, float]:
 
 
 def evaluate_gaussian(query: Query) -> Answer | None:
-    if query not in _compiled:
+    if query.program not in _compiled:
         made = _filter_of(query.unscaled()[0])
-        _compiled[query] = None if made is None else _Compiled(made)
-    if (compiled := _compiled[query]) is None or compiled.log_constant is None:
+        _compiled[query.program] = None if made is None else _Compiled(made)
+    if (compiled := _compiled[query.program]) is None or compiled.log_constant is None:
         return None
     made, error = compiled.exact, 0.0
     if len(made.steps) * made.slots**2 * (1 + len(compiled.noises)) <= _EXACT_WORK:
