@@ -59,11 +59,10 @@ def tick() -> None:
 
 @contextmanager
 def bulk_allocation() -> Iterator[None]:
-    """Pause the cycle collector, whose passes over a million new nodes would take longer than making them."""
-    was_enabled = gc.isenabled()
-    gc.disable()
+    """Keep the cycle collector to young objects: its passes over a million nodes would outlast their making."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(50_000, 100, 2**30)
     try:
         yield
     finally:
-        if was_enabled:
-            gc.enable()
+        gc.set_threshold(*thresholds)

@@ -8,6 +8,7 @@ from importlib import import_module
 from giry.core.attempts import first_answer
 from giry.core.diagram import Diagram
 from giry.core.errors import Declined, GiryError
+from giry.core.limits import bulk_allocation
 from giry.core.program import Kind
 from giry.core.types import ANY
 from giry.semantics.query import DEFAULT_TOLERANCE, Answer, Query
@@ -33,6 +34,7 @@ def evaluate(query: Query, method: str = "auto") -> Answer:
         return answer
 
     try:
-        return first_answer(_ENGINES[method], attempt)
+        with bulk_allocation():
+            return first_answer(_ENGINES[method], attempt)
     except Declined as reasons:
         raise GiryError(f"This cannot be evaluated. {reasons}".strip()) from None
