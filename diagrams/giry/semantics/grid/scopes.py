@@ -152,6 +152,10 @@ class Scope:
         if self.precise and op in ("add", "sub"):
             total, self.lows[node] = two_sum(*self._exact_sum(node, 1))
             return np.asarray(total)
+        if self.precise and op in ("log", "logabs"):
+            # Near 1 the logarithm lies wholly in what rounding took, and a huge exponent may multiply it.
+            near_one = np.abs(args[0] - 1) < 0.5
+            return np.asarray(OPERATIONS[op](*args) + np.where(near_one, self.low(node.args[0]) / args[0], 0))
         absorbed = op in ("lt", "le") and node.args[1].op == "add" and np.any(args[0] == args[1])
         if op in ("lt", "le") and (self.precise or absorbed):
             tied = OPERATIONS[op](self.low(node.args[0]), self.low(node.args[1]))
