@@ -135,6 +135,9 @@ def first_panels(lo: Cuts, hi: Cuts, cuts: Sequence[Cuts], whole: bool) -> Panel
     order = np.lexsort((low, value, owner))
     value, low, scale, sharp, owner = value[order], low[order], scale[order], sharp[order], owner[order]
     scale = np.where((scale > 0) & (scale < np.inf), scale, np.nan)
+    # A kink on a peak, as in a Laplace density, has the peak's scale on both of its sides.
+    firsts = np.flatnonzero(np.r_[True, (np.diff(owner) != 0) | (value[1:] != value[:-1]) | (low[1:] != low[:-1])])
+    scale = np.repeat(np.fmin.reduceat(scale, firsts), np.diff(firsts, append=len(scale))) if len(scale) else scale
     # Peaks that overlap need only one anchor.
     cell = np.floor(value / 2 ** np.ceil(np.log2(2 * scale)))
     keep = np.ones(len(value), bool)
