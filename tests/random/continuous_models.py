@@ -162,7 +162,7 @@ _OPERATIONS = {
         ("max($0, $1)", np.maximum, "real real"),
         ("(if $0 then $1 else $2)", np.where, "bit real real"),
         ("sin($0)", np.sin, "real"),
-        ("(-3/2)^$0", lambda n: (-1.5) ** n, "nat"),
+        ("((-3/2)^$0)", lambda n: (-1.5) ** n, "nat"),
         ("floor($0)", np.floor, "real"),
     ],
     "pos": [

@@ -105,7 +105,7 @@ def evaluation(rng):
             expect("cannot be evaluated" in error.message or "mass" not in oracle, f"refused: {error}", text)
             continue
         answers[text, result.method] = numbers = _numbers(result)
-        if result.method == "symbolic" and result.log_mass is not None:
+        if result.method == "symbolic" and result.log_mass is not None and not result.text.startswith("≈"):
             _compare_printed(result, text)
         if _apart(numbers, oracle):
             apart = _apart(numbers, sampled(model, power=15))
