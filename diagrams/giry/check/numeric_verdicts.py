@@ -15,6 +15,7 @@ from giry.check.verdicts import Outcome, Verdict, Witness
 from giry.core.errors import Declined, ZeroMass
 from giry.core.limits import OutOfTime
 from giry.core.membership import list_values
+from giry.core.program import INVERSIONS
 from giry.core.ranges import is_discrete
 from giry.core.types import Product
 from giry.core.values import leaves
@@ -144,7 +145,7 @@ def _defined(trials: Trials, points: Points, tally: _Tally) -> Mask:
                 undefined[side] |= ~np.isfinite(logs)
                 if (logs == np.inf).any() and integrals_in(obligation.condition):
                     tally.divergent = tally.divergent or Witness(points.named_inputs(int((logs == np.inf).argmax())))
-                inverted[side] |= (logs == -np.inf) & (obligation.cause in ("dagger", "conditional"))
+                inverted[side] |= (logs == -np.inf) & (obligation.cause in INVERSIONS)
                 tally.undefined += [obligation] * int((logs == -np.inf).sum() == count)
     tally.one_sided |= bool((inverted & ~undefined[::-1]).any())
     defined: Mask = ~(undefined[0] | undefined[1])

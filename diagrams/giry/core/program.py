@@ -41,6 +41,11 @@ class Signature:
     kind: Kind
 
 
+# The causes of a `Rescale`. Mass 0 leaves an inversion undefined, and means that an update's inputs don't count.
+INVERSIONS = ("dagger", "conditional")
+UPDATES = ("update", "given", "normalize")
+
+
 class Fault(NamedTuple):
     """What to tell the user when a requirement fails, and where."""
 

@@ -16,7 +16,20 @@ from giry.core.errors import NotApplicable
 from giry.core.expr import ONE, ZERO, Expr, Num, Symbol, eq, fold, lt, num, rebuild, subterms, symbols_in
 from giry.core.limits import tick
 from giry.core.membership import list_values
-from giry.core.program import Call, Draw, Kind, Let, Program, Require, Rescale, Statement, Sum, Weigh, is_channel
+from giry.core.program import (
+    INVERSIONS,
+    Call,
+    Draw,
+    Kind,
+    Let,
+    Program,
+    Require,
+    Rescale,
+    Statement,
+    Sum,
+    Weigh,
+    is_channel,
+)
 from giry.core.ranges import evident, type_of
 from giry.core.types import ANY, Type
 from giry.core.values import leaves
@@ -121,7 +134,7 @@ class Expansion:
             case Weigh():
                 return self._weight(args[0], reach)
             case Rescale(body=body, cause=cause):
-                if cause in ("dagger", "conditional", "proportional"):
+                if cause in (*INVERSIONS, "proportional"):
                     raise NotApplicable
                 # Inputs at which an update has mass 0 don't count, even if a weight of 0 comes first.
                 return self._weight(1 / mass(body, args), reach if reach == _Reach.SOME else _Reach.ALL)

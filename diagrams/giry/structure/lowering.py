@@ -13,7 +13,7 @@ from giry.core.errors import GiryError
 from giry.core.expr import Expr, Symbol, le, num, symbols_in
 from giry.core.limits import bulk_allocation
 from giry.core.membership import contains, coordinates, member
-from giry.core.program import Call, Fault, Kind, Plate, Program, Rescale
+from giry.core.program import INVERSIONS, Call, Fault, Kind, Plate, Program, Rescale
 from giry.core.types import ANY, Interval, Type, item_types
 from giry.core.values import Value, leaves
 from giry.structure.simplify import has_pins, prune, simplify
@@ -167,6 +167,6 @@ def _lower_frame(frame: Frame) -> Program:
     (total,), args = close(prune(Program((), kept)))
     # Where a cancelled inversion is undefined the mass here is 0 too, and that must count as the inversion's.
     cancelled = (s for s in body.statements if isinstance(s, Rescale) and (symbols_in(*s.args) or s.body.params))
-    inherited = [s.cause for s in cancelled if s.cause in ("dagger", "conditional") and s not in kept]
+    inherited = [s.cause for s in cancelled if s.cause in INVERSIONS and s not in kept]
     rescale = Rescale(args, (), total, [*inherited, frame.label][0], Fault(_ZERO_MASS[frame.label], frame.span))
     return replace(body, statements=(rescale, *kept) if total.statements else kept)

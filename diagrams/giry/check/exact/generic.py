@@ -10,12 +10,13 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 
 from giry.check.exact.signs import Region
+from giry.core.program import INVERSIONS, UPDATES
 from giry.semantics.finite.inputs import Inputs
 from giry.semantics.finite.ratios import Ratio
 from giry.semantics.finite.scope import NotTabular
 from giry.semantics.finite.sums import Contraction
 from giry.semantics.finite.tabulation import Tabulator
-from giry.semantics.finite.traces import MISSING_ROWS, UPDATES, Division, Trace
+from giry.semantics.finite.traces import Division, Trace
 
 
 class Generic:
@@ -38,13 +39,13 @@ class Generic:
         causes = {division.cause for divisions in (inner, *outer) for division in divisions}
         if "proportional" in causes or (compared and (causes or region.excluded) and (signed or region.is_thin)):
             raise NotTabular
-        if compared and not causes.isdisjoint(MISSING_ROWS):
-            if any(division.cause in MISSING_ROWS for division in inner):
+        if compared and not causes.isdisjoint(INVERSIONS):
+            if any(division.cause in INVERSIONS for division in inner):
                 raise NotTabular
             left, right = ([(d.cause, self._risks(t, d)) for d in ds] for t, ds in zip(self.traces, outer))
             for own, other in ((left, right), (right, left)):
                 excused = set().union(*(risks for _, risks in other))
-                if any(cause in MISSING_ROWS and not risks <= excused for cause, risks in own):
+                if any(cause in INVERSIONS and not risks <= excused for cause, risks in own):
                     raise NotTabular
         return bool(causes or region.excluded)
 

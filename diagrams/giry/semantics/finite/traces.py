@@ -12,7 +12,7 @@ from flint import fmpq
 
 from giry.core.expr import Expr
 from giry.core.limits import tick
-from giry.core.program import Fault
+from giry.core.program import UPDATES, Fault
 from giry.core.values import Value
 from giry.semantics.contraction.plan import NoRoom
 from giry.semantics.finite.ratios import Ratio
@@ -42,8 +42,6 @@ class Failure(Expr):
         return self.cause in UPDATES
 
 
-UPDATES = ("update", "given", "normalize")
-MISSING_ROWS = ("dagger", "conditional")
 UNCLEAR = Failure("unclear", Fault("A weight or condition is beyond exact tables."))
 
 

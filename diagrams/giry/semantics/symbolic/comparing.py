@@ -13,7 +13,7 @@ from flint import arb
 
 from giry.core.errors import Declined
 from giry.core.expr import Expr, fold, rebuild
-from giry.core.program import Let, Program
+from giry.core.program import INVERSIONS, Let, Program
 from giry.core.values import leaves
 from giry.semantics.symbolic.algebra.balls import Point, ball, sign_at, sign_of
 from giry.semantics.symbolic.algebra.facts import Facts, Split
@@ -27,7 +27,6 @@ from giry.semantics.symbolic.measure.densities import Chart, Place, names_of
 from giry.semantics.symbolic.measure.elimination import whole_range
 from giry.semantics.symbolic.measure.running import Run
 from giry.semantics.symbolic.sides import (
-    PARTIAL,
     Failure,
     Side,
     find_failure,
@@ -130,7 +129,7 @@ class Comparer:
     def _require_same_gaps(self) -> None:
         for side, other in zip(self.sides, reversed(self.sides)):
             for gap, stop in side.gaps:
-                own = [case for case, found in gap.cases(other.gap_at) if not found] if stop.cause in PARTIAL else []
+                own = [case for case, found in gap.cases(other.gap_at) if not found] if stop.cause in INVERSIONS else []
                 if own:
                     raise (OneSided if any(next(points(case), None) is not None for case in own) else Declined)(
                         "The sides agree wherever both are defined, but one may be undefined at an observation of "

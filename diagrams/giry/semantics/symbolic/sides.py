@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from giry.core.errors import Declined, ZeroMass
 from giry.core.expr import Expr, Symbol, fold, rebuild, subterms, symbols_in
-from giry.core.program import Let, Program, Rescale, Sum
+from giry.core.program import INVERSIONS, Let, Program, Rescale, Sum
 from giry.semantics.symbolic.algebra.balls import Point, sign_at
 from giry.semantics.symbolic.algebra.facts import Facts
 from giry.semantics.symbolic.algebra.points import points
@@ -17,8 +17,6 @@ from giry.semantics.symbolic.algebra.ring import Atom
 from giry.semantics.symbolic.measure.elimination import projected
 from giry.semantics.symbolic.measure.pieces import Piece, flat
 from giry.semantics.symbolic.measure.running import Run, Stop
-
-PARTIAL = ("dagger", "conditional")
 
 
 class Failure(NamedTuple):
@@ -88,7 +86,7 @@ def _fixed_updates(program: Program) -> Iterator[Rescale]:
                 known[statement.symbols[0]] = args[0]
             elif isinstance(statement, Sum) and not statement.chosen:
                 pending += [(arm, args) for arm in statement.arms]
-            elif isinstance(statement, Rescale) and statement.cause not in (*PARTIAL, "proportional"):
+            elif isinstance(statement, Rescale) and statement.cause not in (*INVERSIONS, "proportional"):
                 drawn = (x for x in symbols_in(*args) if not x.is_param and x not in program.input_symbols)
                 yield from [replace(statement, args=args)] * (next(drawn, None) is None)
 
